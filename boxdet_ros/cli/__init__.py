@@ -1,0 +1,1 @@
+"""The `boxdet` command: one module for each subcommand."""

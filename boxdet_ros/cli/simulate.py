@@ -1,0 +1,86 @@
+"""`boxdet simulate`: write rendered scenes as a frame folder, a YOLO dataset or a bag."""
+
+import json
+from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
+
+import cv2
+import numpy as np
+from rich.progress import track
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.io.dataset import format_labels, read_source
+from boxdet_ros.io.files import read_photo, require_new, write_image
+from boxdet_ros.sim.layouts import LAYOUTS, make_scene
+from boxdet_ros.sim.shots import Shot, pinhole, random_shot, sweep
+from boxdet_ros.sim.textures import Photos
+from boxdet_ros.sim.truth import truth_record
+
+_MIN_FACE_PX = 56
+_FACES_A_PHOTO = 6
+
+
+def _faces(sources: list[Path]) -> list[Array]:
+    faces = []
+    for sample in (sample for source in sources for sample in read_source(source)):
+        photo = read_photo(sample.image)
+        boxes = (sample.xyxy * (photo.shape[1::-1] * 2)).round().astype(int)
+        large = boxes[(boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= _MIN_FACE_PX][:_FACES_A_PHOTO]
+        faces += [photo[y1 + 2 : y2 - 2, x1 + 2 : x2 - 2].copy() for x1, y1, x2, y2 in large]
+    return faces
+
+
+def _whole(sources: list[Path]) -> list[Array]:
+    return [read_photo(sample.image) for source in sources for sample in read_source(source)]
+
+
+def write_yolo(shots: Iterable[Shot], out: Path) -> None:
+    """`images/` and `labels/`."""
+    for folder in ("images", "labels"):
+        (out / folder).mkdir(parents=True)
+    for i, shot in enumerate(shots):
+        write_image(out / "images" / f"{i:06}.jpg", shot.color)
+        (out / "labels" / f"{i:06}.txt").write_text(format_labels(shot.rois / (shot.color.shape[1::-1] * 2)))
+
+
+def write_frames(shots: Iterable[Shot], out: Path) -> None:
+    """A frame folder with `truth.json` and `rois.json`."""
+    out.mkdir(exist_ok=True)
+    truth, rois, ups = {}, {}, []
+    for i, shot in enumerate(shots):
+        name = f"{i:03}"
+        write_image(out / f"{name}_color.jpg", shot.color)
+        write_image(out / f"{name}_depth.png", shot.depth_mm)
+        truth[name], rois[name] = [truth_record(carton, shot.scene) for carton in shot.cartons], shot.rois.tolist()
+        ups.append(shot.scene.world_from_camera[2, :3])
+    camera = {key: getattr(shot.camera, key) for key in ("width", "height", "fx", "fy", "cx", "cy")}
+    up = np.mean(ups, axis=0) / np.linalg.norm(np.mean(ups, axis=0))
+    if (np.array(ups) @ up).min() > np.cos(np.radians(30)):
+        camera["up"] = up.round(2).tolist()
+    for name, content in (("camera", camera), ("truth", truth), ("rois", rois)):
+        (out / f"{name}.json").write_text(json.dumps(content))
+
+
+def run(args: Namespace) -> None:
+    """Render `args.count` scenes, or for a bag that many views of one scene."""
+    cv2.setNumThreads(1)
+    out, camera = require_new(args.out), pinhole(*args.size)
+    photos = Photos(_faces(args.faces), _whole(args.card), _whole(args.backgrounds))
+    layouts = args.layout or (["floor"] if args.format == "bag" else list(LAYOUTS))
+    if args.format == "bag":
+        from boxdet_ros.cli.camera_bag import write_camera_bag
+
+        scene = make_scene(layouts[0], np.random.default_rng((args.seed, 0)), camera)
+        write_camera_bag(track(sweep(scene, camera, args.sensor, args.count, photos), "Rendering", args.count), out)
+    elif args.format == "frames":
+        indices = track(range(args.count), "Rendering")
+        write_frames((random_shot(layouts[i % len(layouts)], camera, args.sensor, (args.seed, i), photos) for i in indices), out)
+    else:
+        # Labels need no calibration, so each picture gets a lens of its own.
+        lenses = enumerate(track(np.random.default_rng(args.seed).uniform(0.55, 1.3, args.count), "Rendering"))
+        write_yolo(
+            (random_shot(layouts[i % len(layouts)], pinhole(*args.size, lens), None, (args.seed, i), photos) for i, lens in lenses),
+            out,
+        )
+    print(f"Wrote {args.count} frames to {out}")

@@ -1,0 +1,1 @@
+"""The values passed between stages, the settings and the errors."""

@@ -1,0 +1,1 @@
+"""Colour image to 2D detections, on ONNX Runtime."""

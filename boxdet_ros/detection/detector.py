@@ -1,0 +1,72 @@
+"""The 2D detector."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.detections import Detections
+from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.detection.heads import Head, decode, identify
+from boxdet_ros.detection.letterbox import PAD_VALUE, letterbox
+from boxdet_ros.detection.session import CPU, find_model, int8_twin, open_session
+
+FORMAT_VERSION = 1
+_FLOAT_INPUTS = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
+
+
+@dataclass(frozen=True)
+class Detector:
+    """Letterbox, network, decode. `network` takes one (H, W, 3) RGB image; `provider` is the one really in use."""
+
+    network: Callable[[Array], Array]
+    head: Head
+    limit_hw: tuple[int, int]
+    fixed: bool = False
+    model: str = ""
+    provider: str = ""
+
+    def __call__(self, color: Array, min_score: float) -> Detections:
+        """Detect in a (H, W, 3) uint8 RGB image."""
+        padded, scale, offset = letterbox(color, self.limit_hw, self.fixed)
+        xyxy, scores, classes = decode(self.network(padded), self.head, min_score)
+        xyxy = ((xyxy.reshape(-1, 2, 2) - offset) / scale).clip(0, color.shape[1::-1]).reshape(-1, 4)
+        kept = (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)
+        names = self.head.names or ("box", *(f"class{i}" for i in range(1, classes.max(initial=0) + 1)))
+        return Detections(xyxy[kept], scores[kept], classes[kept], names)
+
+
+def load_detector(model: str = "yolo-refb", device: str = "auto", threads: int = 0, int8: bool = True) -> Detector:
+    """Open one of our exports or an Ultralytics one, and run it once. On the CPU, the model's INT8 twin is preferred."""
+    path = find_model(model)
+    session = open_session(path, device, threads)
+    if int8 and session.get_providers()[0] == CPU and int8_twin(path).exists():
+        twin = open_session(int8_twin(path), "cpu", threads)
+        # A twin left behind by an earlier model of the same name must not stand in for this one.
+        if twin.get_modelmeta().custom_metadata_map.get("source_sha256") == hashlib.sha256(path.read_bytes()).hexdigest():
+            session, path = twin, int8_twin(path)
+    metadata, (entry, *others) = session.get_modelmeta().custom_metadata_map, session.get_inputs()
+    ours = "boxdet_format" in metadata
+    if ours and metadata["boxdet_format"] != str(FORMAT_VERSION):
+        raise BoxdetError(f"{path}: model format {metadata['boxdet_format']} needs a newer boxdet_ros")
+    if not ours and (others or entry.type not in _FLOAT_INPUTS or len(entry.shape) != 4 or entry.shape[1] != 3):
+        raise BoxdetError(f"{path}: expected one float input of shape (1, 3, H, W), got {entry.type} {entry.shape}")
+
+    def outputs(image: Array, names: list[str] | None) -> list[Array]:
+        if not ours:
+            image = np.multiply(image.transpose(2, 0, 1), 1 / 255, dtype=_FLOAT_INPUTS[entry.type], order="C")
+        return list(session.run(names, {entry.name: image[None]}))
+
+    fixed = not ours and all(isinstance(side, int) for side in entry.shape[2:])
+    sides = entry.shape[2:] if fixed else [int(side) for side in re.findall(r"\d+", metadata.get("imgsz", ""))] or [640]
+    limit_hw = (sides[0], sides[-1])
+    try:
+        trial = outputs(np.full((*limit_hw, 3), PAD_VALUE, np.uint8), None)
+        head = identify([output.shape for output in trial], metadata)
+    except Exception as error:  # ours, or ONNX Runtime's, which share no narrower base class
+        raise BoxdetError(f"{path}: {' '.join(str(error).split())}") from error
+    first = [session.get_outputs()[0].name]
+    return Detector(lambda image: outputs(image, first)[0], head, limit_hw, fixed, str(path), session.get_providers()[0])

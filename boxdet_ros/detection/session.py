@@ -1,0 +1,64 @@
+"""Find a model file and open it on the best ONNX Runtime provider."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+
+from boxdet_ros.core.errors import BoxdetError
+
+MODELS = Path(__file__).parent.parent / "models"
+MAX_MODEL_BYTES = 1 << 30
+CPU = "CPUExecutionProvider"
+_GPUS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider"}
+_MAX_DEFAULT_THREADS = 4  # a network this small gains nothing from more
+
+
+def find_model(name: str, suffix: str = ".onnx") -> Path:
+    """The file of a shipped model, of a training folder, or at a path."""
+    shipped = sorted(path.stem for path in MODELS.glob(f"*{suffix}") if "." not in path.stem)
+    path = MODELS / f"{name}{suffix}" if name in shipped else Path(name).expanduser()
+    path = path / f"model{suffix}" if path.is_dir() else path
+    if not path.is_file():
+        raise BoxdetError(f"model {str(path)!r} is neither a file nor a shipped model ({', '.join(shipped)})")
+    if path.stat().st_size > MAX_MODEL_BYTES:
+        raise BoxdetError(f"{path}: a model may be at most {MAX_MODEL_BYTES >> 20} MiB")
+    return path
+
+
+def int8_twin(model: Path) -> Path:
+    """Where the quantized copy of a model lies."""
+    return model.with_suffix(".int8.onnx")
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _providers(device: str) -> list[Any]:
+    available = onnxruntime.get_available_providers()
+    if device in _GPUS and _GPUS[device] not in available:
+        raise BoxdetError(f"device {device} is not available: ONNX Runtime offers {', '.join(available)}. Install onnxruntime-gpu")
+    wanted = {"auto": ["tensorrt", "cuda"], "tensorrt": ["tensorrt", "cuda"], "cuda": ["cuda"], "cpu": []}[device]
+    cache = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "boxdet_tensorrt"
+    tensorrt = {"trt_fp16_enable": True, "trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache)}
+    return [(_GPUS[gpu], tensorrt if gpu == "tensorrt" else {}) for gpu in wanted if _GPUS[gpu] in available]
+
+
+def open_session(path: Path, device: str, threads: int) -> onnxruntime.InferenceSession:
+    """`threads` 0 leaves one core for the camera driver. A GPU that was asked for by name and fails to start is an error."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or min(max(1, usable_cores() - 1), _MAX_DEFAULT_THREADS)
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    providers = [*_providers(device), (CPU, {})]
+    try:
+        session = onnxruntime.InferenceSession(str(path), options, providers=providers)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base class
+        raise BoxdetError(f"{path}: not a usable ONNX model: {' '.join(str(error).split())}") from error
+    if device in _GPUS and session.get_providers()[0] != _GPUS[device]:
+        raise BoxdetError(f"device {device} failed to start, leaving {session.get_providers()[0]}; check its driver and libraries")
+    session.disable_fallback()
+    return session

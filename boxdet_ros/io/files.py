@@ -1,0 +1,82 @@
+"""Reading and writing single files, with errors that name the file."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import yaml
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.errors import BoxdetError
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
+MAX_TEXT_BYTES = 64 << 20
+
+
+def read_text(path: Path) -> str:
+    """UTF-8 text, with or without a byte-order mark."""
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise BoxdetError(f"{path}: text files may be at most {MAX_TEXT_BYTES >> 20} MiB")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise BoxdetError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
+def read_mapping(path: Path) -> dict[Any, Any]:
+    """A JSON or YAML file that holds one mapping."""
+    text = read_text(path)
+    try:
+        # `rostopic echo` ends its output with a document separator, hence the first document only.
+        content = json.loads(text) if path.suffix.lower() == ".json" else next(yaml.safe_load_all(text), None)
+    except (ValueError, yaml.YAMLError) as error:
+        raise BoxdetError(f"{path}: cannot be parsed: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict):
+        raise BoxdetError(f"{path}: expected a mapping of names to values, got {type(content).__name__}")
+    return content
+
+
+def list_images(folder: Path) -> list[Path]:
+    """The images in a folder, sorted. Hidden files, such as macOS's `._` companions, are left out."""
+    return sorted(p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith("."))
+
+
+def read_image(path: Path, flags: int = cv2.IMREAD_UNCHANGED) -> Array:
+    """An image as OpenCV decodes it."""
+    data = np.fromfile(path, np.uint8)
+    image = cv2.imdecode(data, flags) if data.size else None
+    if image is None:
+        raise BoxdetError(f"{path}: not an image, or cut short")
+    return image
+
+
+def read_photo(path: Path) -> Array:
+    """(H, W, 3) RGB, turned upright by its EXIF tag."""
+    return cv2.cvtColor(read_image(path, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+
+
+def write_image(path: Path, image: Array) -> None:
+    """Save (H, W, 3) RGB or a (H, W) image in the format that the suffix names."""
+    pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    path.write_bytes(cv2.imencode(path.suffix, pixels)[1].tobytes())
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Write a file whole or not at all: what was there survives a kill or a full disk."""
+    partial = path.with_name(path.name + ".partial")
+    with partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def require_new(path: Path) -> Path:
+    """Refuse an output that would overwrite something, and make its parent folder."""
+    if path.exists() and (any(path.iterdir()) if path.is_dir() else path.stat().st_size):
+        raise BoxdetError(f"{path} already exists; remove it or name another output")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path

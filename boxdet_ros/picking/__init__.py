@@ -1,0 +1,1 @@
+"""Tracks, what rests on what, pick order and grasps."""

@@ -1,0 +1,1 @@
+"""Rendered RGB-D scenes with exact truth."""

@@ -1,0 +1,153 @@
+"""Seeded arrangements of cartons, each with a camera pose that suits it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.camera import Camera
+from boxdet_ros.sim import props
+from boxdet_ros.sim.props import PALLET_HEIGHT, new_look
+from boxdet_ros.sim.scene import Scene, Solid, look_at, overlap_from_above, standing
+
+Rng = np.random.Generator
+
+
+def _distance(camera: Camera, span: float) -> float:
+    """How far away `span` metres fill the image's shorter side."""
+    return span * camera.fy / min(camera.width, camera.height)
+
+
+def _overhead(rng: Rng, camera: Camera, top: float, span: float, tilt: float = 0.2) -> Array:
+    heading = rng.uniform(-np.pi, np.pi)
+    roll = -heading + rng.normal(0, 0.05) if rng.random() < 0.35 else rng.uniform(-np.pi, np.pi)
+    target = np.array([*rng.normal(0, 0.05 * span, 2), top])
+    return look_at(target, _distance(camera, span), heading, np.pi / 2 - rng.uniform(0, tilt), roll)
+
+
+def _packed_layer(rng: Rng, size: Array, deck: Array, gap: float, interlock: bool) -> list[tuple[float, float, float]]:
+    """x, y and yaw of each carton in a layer. An interlocked layer turns some rows by a right angle."""
+    places, y = [], 0.0
+    while True:
+        turned = interlock and rng.random() < 0.5
+        step = (size[1::-1] if turned else size[:2]) + gap
+        if y + step[1] > deck[1] + 0.05 and places:
+            return [(px, py - y / 2, yaw) for px, py, yaw in places]
+        count = max(1, int((deck[0] + 0.05) / step[0]))
+        places += [((i - (count - 1) / 2) * step[0], y + step[1] / 2, turned * np.pi / 2) for i in range(count)]
+        y += step[1]
+
+
+def pallet(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
+    """Packed layers of one product, seen from above; the top layer may be partly taken."""
+    deck = np.array([1.2, rng.choice([0.8, 1.0])])
+    size = rng.uniform([0.2, 0.15, 0.1], [0.5, 0.38, 0.3])
+    gap, interlock, layers = rng.uniform(0.001, 0.012), rng.random() < 0.4, int(rng.integers(1, 4))
+    looks = [new_look(rng) for _ in range(rng.choice([1, 1, 2, 4]))]
+    solids, places = props.pallet(rng, *deck), _packed_layer(rng, size, deck, gap, interlock)
+    for layer in range(layers):
+        keep = rng.choice([1.0, rng.uniform(0.3, 0.95)]) if layer == layers - 1 else 1.0
+        mirror = -1 if interlock and layer % 2 else 1
+        for index, (x, y, yaw) in enumerate(places):
+            if index == 0 or rng.random() < keep:
+                dx, dy, turn = rng.uniform(-gap, gap, 3) * (0.25, 0.25, 0.5 / size.max())
+                yaw += turn + np.pi * rng.integers(2)
+                pose = standing(x + dx, mirror * y + dy, PALLET_HEIGHT + layer * size[2], size, yaw)
+                solids.append(Solid(pose, size, "carton", int(rng.choice(looks))))
+    return solids, _overhead(rng, camera, PALLET_HEIGHT + layers * size[2], rng.uniform(1.15, 2.0))
+
+
+def _scatter(rng: Rng, count: int, area: Array, base: float, sizes: tuple[float, float], other: float) -> list[Solid]:
+    """Drop solids in a rectangle of half-sides `area`. Some are stacked; a share `other` are not cartons."""
+    placed: list[Solid] = []
+    solids: list[Solid] = []
+    aligned, gap = rng.random() < 0.3, rng.uniform(0.002, 0.02)
+    for _ in range(count * 6):
+        size = rng.uniform(*sizes) * rng.uniform([0.9, 0.55, 0.3], 1.0)
+        size = size[[2, 1, 0]] if rng.random() < 0.15 else size
+        x, y = rng.uniform(-area, area)
+        yaw = rng.integers(2) * np.pi / 2 + rng.normal(0, 0.05) if aligned else rng.uniform(-np.pi, np.pi)
+        height = base
+        if placed and rng.random() < 0.1:
+            below = placed[rng.integers(len(placed))]
+            if below not in solids:
+                continue
+            size[:2] = np.maximum(below.size[:2] * rng.uniform(0.6, 1.0, 2), 0.04)
+            x, y = below.world_from_solid[:2, 3] + rng.uniform(-0.15, 0.15, 2) * below.size[:2].min()
+            height = below.top
+        new = Solid(standing(x, y, height, size, yaw), size, "carton", new_look(rng))
+        if any(old.top > height + 1e-6 and overlap_from_above(old, new, gap) for old in placed):
+            continue
+        if placed and rng.random() < 0.3:
+            new = replace(new, look=placed[-1].look)
+        placed.append(new)
+        solids += props.clutter(rng, new) if rng.random() < other else [new]
+        if len(placed) == count:
+            break
+    return solids
+
+
+def mixed(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
+    """Cartons of many sizes at any angle on a pallet, seen from above."""
+    solids = _scatter(rng, int(rng.integers(5, 16)), np.array([0.48, 0.38]), PALLET_HEIGHT, (0.17, 0.42), 0.04)
+    return props.pallet(rng, 1.2, 1.0) + solids, _overhead(rng, camera, 0.45, rng.uniform(1.15, 2.1), 0.3)
+
+
+def conveyor(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
+    """Small parcels among poly bags, seen from above."""
+    area = rng.uniform(0.15, 0.5, 2)
+    solids = _scatter(rng, int(rng.integers(2, 14)), area, 0.0, (0.08, 0.32), rng.choice([0.15, 0.45, 0.9]))
+    return solids, _overhead(rng, camera, 0.1, rng.uniform(0.7, 1.5), 0.3)
+
+
+def floor(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
+    """Single and stacked cartons on a floor, seen from a mobile base."""
+    solids = _scatter(rng, int(rng.integers(2, 10)), np.array([0.55, 0.8]), 0.0, (0.22, 0.55), 0.12)
+    distance = max(1.4, _distance(camera, rng.uniform(1.3, 2.1)))
+    pose = look_at(np.array([0, 0, 0.15]), distance, rng.normal(0, 0.2), rng.uniform(0.25, 0.75), rng.normal(0, 0.02))
+    return [*solids, props.back_wall(rng, rng.uniform(1.2, 4))], pose
+
+
+def close(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
+    """A few parcels and other objects from nearby, at any angle."""
+    solids = _scatter(rng, int(rng.integers(1, 6)), np.array([0.25, 0.25]), 0.0, (0.15, 0.45), 0.3)
+    target = solids[0].world_from_solid[:3, 3] * 0.8 + rng.normal(0, 0.06, 3)
+    distance = max(0.8, _distance(camera, rng.uniform(0.55, 1.5)))
+    pose = look_at(target, distance, rng.normal(0, 0.3), rng.uniform(0.3, 1.3), rng.normal(0, 0.08))
+    return [*solids, props.back_wall(rng, rng.uniform(0.6, 3))], pose
+
+
+def wall(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
+    """Rows of cartons, as in a truck or on shelves, seen from the front."""
+    width, racked, uniform = rng.uniform(1.0, 2.2), rng.random() < 0.35, rng.random() < 0.35
+    size, look = rng.uniform([0.25, 0.2, 0.15], [0.45, 0.5, 0.38]), new_look(rng)
+    solids, base, left, right = [props.back_wall(rng, rng.uniform(0.6, 1.5))], 0.0, -width / 2, width / 2
+    rows, gap, stagger = int(rng.integers(2, 6)), rng.uniform(0.004, 0.025), rng.uniform(0.003, 0.03)
+    for row in range(rows):
+        if racked and row % 2:
+            base += rng.uniform(0.15, 0.35)
+            solids += props.shelf(rng, base, width + 0.2, 0.55)
+        y, height = left, size[2] if uniform else rng.uniform(0.16, 0.4)
+        while y < right - 0.15:
+            if not uniform:
+                size, look = np.array([rng.uniform(0.25, 0.45), rng.uniform(0.2, 0.5), height]), new_look(rng)
+            if row < rows - 1 or rng.random() < 0.8:
+                x, yaw = size[0] / 2 + rng.uniform(0, stagger), rng.uniform(-gap, gap) * 0.7
+                solids.append(Solid(standing(x, y + size[1] / 2, base, size, yaw), size, "carton", look))
+            y += size[1] + gap * rng.uniform(0.5, 1)
+        base, right = base + height, min(right, y)
+    distance = max(1.0, _distance(camera, max(base, width * 0.7) * rng.uniform(0.9, 1.7)))
+    heading, pitch = rng.normal(0, 0.25), rng.uniform(0, 0.35)
+    return solids, look_at(np.array([0, 0, base * 0.55]), distance, heading, pitch, rng.normal(0, 0.02))
+
+
+LAYOUTS: dict[str, Callable[[Rng, Camera], tuple[list[Solid], Array]]] = {
+    layout.__name__: layout for layout in (pallet, mixed, conveyor, floor, close, wall)
+}
+
+
+def make_scene(layout: str, rng: Rng, camera: Camera) -> Scene:
+    """Arrange one scene of the named layout."""
+    solids, world_from_camera = LAYOUTS[layout](rng, camera)
+    return Scene([*solids, props.floor(rng)], world_from_camera, new_look(rng))

@@ -1,0 +1,68 @@
+"""Exact poses and labels of the cartons in a view."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.camera import Camera
+from boxdet_ros.core.transform import CORNER_SIGNS, apply, invert, quaternion
+from boxdet_ros.sim.render import View
+from boxdet_ros.sim.scene import Scene, Solid, overlap_from_above
+
+_FACE_CORNERS = [np.flatnonzero(CORNER_SIGNS[:, face // 2] == 2 * (face % 2) - 1)[[0, 1, 3, 2]] for face in range(6)]
+_LABELLED_SHARE = 0.3  # of the face that would look largest; with less in view, a carton is a sliver
+_LABELLED_SIDE_PX = 6
+
+
+@dataclass(frozen=True)
+class Carton:
+    """A carton in view. `face` is its most visible one (0 to 5: -x, +x, -y, +y, -z, +z), `roi` bounds all that is seen."""
+
+    solid: Solid
+    camera_from_carton: Array
+    roi: list[int]
+    face: int
+    face_visible: float
+    labelled: bool
+
+
+def cartons_in_view(scene: Scene, camera: Camera, view: View) -> list[Carton]:
+    """Every carton with at least one pixel in the image."""
+    cartons, camera_from_world = [], invert(scene.world_from_camera)
+    for solid, pixels, roi in zip(scene.solids, view.pixels[:, :6], view.xyxy, strict=True):
+        if solid.material != "carton" or not pixels.any():
+            continue
+        pose = camera_from_world @ solid.world_from_solid
+        corners = camera.project(apply(pose, CORNER_SIGNS * solid.size / 2)).astype(np.float32)
+        eye = invert(pose)[:3, 3]
+        facing = np.stack([-eye, eye], axis=1).ravel() > np.repeat(solid.size / 2, 2)
+        areas = np.array([cv2.contourArea(corners[face]) for face in _FACE_CORNERS]) * facing
+        face = int(pixels.argmax())
+        labelled = pixels[face] >= _LABELLED_SHARE * areas.max() and (roi[2:] - roi[:2]).min() >= _LABELLED_SIDE_PX
+        cartons.append(Carton(solid, pose, roi.tolist(), face, min(1.0, pixels[face] / max(areas[face], 1)), bool(labelled)))
+    return cartons
+
+
+def is_loaded(carton: Solid, scene: Scene) -> bool:
+    """Whether anything rests on the carton."""
+    return any(
+        other.material != "ground" and abs(other.top - other.size[2] - carton.top) < 0.02
+        and other is not carton and overlap_from_above(carton, other, -0.002)
+        for other in scene.solids
+    )
+
+
+def truth_record(carton: Carton, scene: Scene) -> dict[str, Any]:
+    """One entry of `truth.json`, in the camera frame."""
+    return {
+        "position": carton.camera_from_carton[:3, 3].tolist(),
+        "orientation": quaternion(carton.camera_from_carton[:3, :3]),
+        "size": carton.solid.size.tolist(),
+        "roi": carton.roi,
+        "face": carton.face,
+        "face_visible": float(carton.face_visible),
+        "loaded": is_loaded(carton.solid, scene),
+    }

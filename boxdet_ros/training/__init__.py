@@ -1,0 +1,1 @@
+"""Networks and their trainer. The only package that imports torch."""

@@ -1,0 +1,54 @@
+"""Checkpoints: safetensors files, with a JSON description in their metadata. Nothing is pickled."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.io.files import replace_file
+from boxdet_ros.training.network import Design, Network
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`groups["model"]` holds the averaged weights, which are the ones to use. A run in progress has more groups."""
+
+    design: Design
+    groups: Mapping[str, Mapping[str, Tensor]]
+    progress: dict[str, Any] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        """Write whole or not at all."""
+        tensors = {f"{group}/{name}": value.cpu().contiguous() for group, state in self.groups.items() for name, value in state.items()}
+        description = {"version": FORMAT_VERSION, "design": asdict(self.design), "progress": self.progress}
+        replace_file(path, safetensors.torch.save(tensors, {"boxdet": json.dumps(description)}))
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint":
+        """Read what `save` wrote."""
+        groups: dict[str, dict[str, Tensor]] = {}
+        try:
+            with safe_open(path, "pt") as file:
+                description = json.loads((file.metadata() or {})["boxdet"])
+                for key in file.keys():  # noqa: SIM118 (not a dict)
+                    group, _, name = key.partition("/")
+                    groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
+        except (SafetensorError, KeyError, ValueError) as error:
+            raise BoxdetError(f"{path}: not a boxdet checkpoint ({error})") from error
+        if description["version"] > FORMAT_VERSION:
+            raise BoxdetError(f"{path}: checkpoint format {description['version']} needs a newer boxdet_ros")
+        return cls(Design(**description["design"]), groups, description["progress"])
+
+    def network(self) -> Network:
+        """The trained network, in evaluation mode."""
+        network = Network(self.design)
+        network.load_state_dict(self.groups["model"])
+        return network.eval()

@@ -1,0 +1,146 @@
+"""The training loop."""
+
+import copy
+import math
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from rich.progress import MofNCompleteColumn, Progress
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.detection.detector import Detector
+from boxdet_ros.detection.heads import Head
+from boxdet_ros.detection.session import usable_cores
+from boxdet_ros.evaluation.detections import CURVE_MIN_SCORE, Scores, score_detections
+from boxdet_ros.io.dataset import Sample, load_labelled
+from boxdet_ros.training.batches import Batch, Batches
+from boxdet_ros.training.checkpoint import Checkpoint
+from boxdet_ros.training.curves import write_curves
+from boxdet_ros.training.loss import LOSS_NAMES, Target, detection_loss
+from boxdet_ros.training.network import Deployed, Network
+
+STATE_FILE = "last.safetensors"
+_SAVE_EVERY_S = 60
+_BACKBONE_RATE = 0.5  # pretrained layers learn at this share of the rate
+_FINAL_RATE = 0.02
+_MAX_WARMUP_STEPS = 150
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to train. A resumed run may change any of it."""
+
+    epochs: int
+    crop: int
+    batch: int
+    lr: float
+    seed: int
+
+
+def learning_rate(step: int, steps: int) -> float:
+    """Share of the peak: a short warm-up, a plateau to 40 % of the run, then a straight line down."""
+    warmup = min(1.0, (step + 1) / min(_MAX_WARMUP_STEPS, max(1.0, steps / 10)))
+    return warmup * min(1.0, _FINAL_RATE + (1 - step / steps) / 0.6)
+
+
+class Trainer:
+    """A network, its running average and its optimizer, kept in `out`."""
+
+    def __init__(self, network: Network, recipe: Recipe, out: Path) -> None:
+        self.recipe, self.out, self.step = recipe, out, 0
+        self.history: list[dict[str, float]] = []
+        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.network = network.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.average = copy.deepcopy(self.network).eval()
+        groups: dict[tuple[bool, bool], list[Tensor]] = {}
+        for name, parameter in network.named_parameters():
+            if parameter.requires_grad:
+                groups.setdefault((name.startswith("backbone.body"), parameter.ndim > 1), []).append(parameter)
+        self.optimizer = torch.optim.AdamW(
+            [
+                {"params": parameters, "rate": _BACKBONE_RATE if pretrained else 1.0, "weight_decay": 0.05 * decayed}
+                for (pretrained, decayed), parameters in groups.items()
+            ],
+            betas=(0.9, 0.99),
+            foreach=True,
+        )
+        self._pairs = [
+            [value for value in model.state_dict().values() if value.is_floating_point()] for model in (self.average, self.network)
+        ]
+        # bfloat16 is slower than float32 on hardware that has to emulate it.
+        self._bfloat16 = torch.cuda.is_bf16_supported(False) if self.device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+
+    def save(self) -> None:
+        """Write all that `resume` needs."""
+        moments = {f"{i}.{name}": value for i, state in self.optimizer.state_dict()["state"].items() for name, value in state.items()}
+        groups = {"model": self.average.state_dict(), "live": self.network.state_dict(), "optimizer": moments}
+        progress = {"step": self.step, "history": self.history, "recipe": asdict(self.recipe)}
+        Checkpoint(self.network.design, groups, progress).save(self.out / STATE_FILE)
+
+    def resume(self, checkpoint: Checkpoint) -> None:
+        """Go on from where `save` was last called."""
+        self.average.load_state_dict(checkpoint.groups["model"])
+        self.network.load_state_dict(checkpoint.groups["live"])
+        state: dict[int, dict[str, Any]] = {}
+        for key, value in checkpoint.groups.get("optimizer", {}).items():
+            index, name = key.split(".")
+            state.setdefault(int(index), {})[name] = value
+        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})
+        self.step, self.history = checkpoint.progress["step"], checkpoint.progress["history"]
+
+    def _learn(self, batch: Batch, steps: int) -> Tensor:
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.recipe.lr * group["rate"] * learning_rate(self.step, steps)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
+            prediction = self.network(batch[0].to(self.device))
+        terms = detection_loss(prediction, [Target(*(part.to(self.device) for part in target)) for target in batch[1]])
+        self.optimizer.zero_grad()
+        terms.sum().backward()  # type: ignore[no-untyped-call]
+        if not math.isfinite(torch.nn.utils.clip_grad_norm_(self.network.parameters(), 10.0, foreach=True)):
+            raise BoxdetError(f"training diverged at step {self.step}; resume it with a lower --lr")
+        self.optimizer.step()
+        self.step += 1
+        # The average spans about a twentieth of the steps so far.
+        torch._foreach_lerp_(*self._pairs, max(2e-4, 20 / (20 + self.step)))
+        return terms.detach().cpu()
+
+    @torch.no_grad()
+    def validate(self, samples: list[Sample]) -> Scores:
+        """Score the averaged weights through the same letterbox and NMS as the robot uses."""
+        design, deployed = self.network.design, Deployed(self.average)
+
+        def network(image: Array) -> Array:
+            output: Array = deployed(torch.from_numpy(image)[None].to(self.device)).cpu().numpy()
+            return output
+
+        detector = Detector(network, Head("detect", False, tuple(design.names)), (design.imgsz, design.imgsz))
+        pairs = [(detector(photo, CURVE_MIN_SCORE), truth) for photo, truth in (load_labelled(s, design.names) for s in samples)]
+        return score_detections([pair[0] for pair in pairs], [pair[1] for pair in pairs], 0.5)
+
+    def fit(self, train: list[Sample], val: list[Sample]) -> Network:
+        """Train to the recipe's last epoch and return the averaged network."""
+        batches = Batches(train, self.network.design.imgsz, self.recipe.crop, self.recipe.batch, self.recipe.seed)
+        steps, saved, losses = self.recipe.epochs * batches.steps_an_epoch, time.monotonic(), []
+        workers = min(usable_cores() - 1, 16) if self.device.type == "cuda" else usable_cores() // 8
+        with Progress(*Progress.get_default_columns(), MofNCompleteColumn()) as progress:
+            bar = progress.add_task("Training", total=steps, completed=self.step)
+            for batch in DataLoader(batches, None, sampler=range(self.step, steps), num_workers=workers):
+                losses.append(self._learn(batch, steps))
+                progress.update(bar, advance=1, description=f"Training, loss {losses[-1].sum():.2f}")
+                epoch, place = divmod(self.step, batches.steps_an_epoch)
+                if place == 0:
+                    scores, terms = self.validate(val), dict(zip(LOSS_NAMES, torch.stack(losses).mean(0).tolist(), strict=True))
+                    self.history.append({"epoch": epoch, **terms, "map50": scores.map50, "map50_95": scores.map50_95})
+                    progress.console.print("  ".join(f"{name} {value:.4g}" for name, value in self.history[-1].items()))
+                    losses.clear()
+                if self.step == steps or time.monotonic() - saved > (_SAVE_EVERY_S if place else _SAVE_EVERY_S / 6):
+                    self.save()
+                    write_curves(self.history, self.out)
+                    saved = time.monotonic()
+        return self.average.cpu()  # type: ignore[no-any-return]
