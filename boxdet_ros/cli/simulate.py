@@ -2,7 +2,7 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import cv2
@@ -10,6 +10,7 @@ import numpy as np
 from rich.progress import track
 
 from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.camera import Camera
 from boxdet_ros.io.dataset import format_labels, read_source
 from boxdet_ros.io.files import read_photo, require_new, write_image
 from boxdet_ros.sim.layouts import LAYOUTS, make_scene
@@ -62,6 +63,23 @@ def write_frames(shots: Iterable[Shot], out: Path) -> None:
         (out / f"{name}.json").write_text(json.dumps(content))
 
 
+def write_bag(shots: Iterable[Shot], camera: Camera, out: Path) -> None:
+    """A rosbag2 at 30 Hz with TF, and in its folder `truth.json` and `rois.json` by stamp."""
+    from boxdet_ros.io.camera_bag import write_camera_bag  # the other formats run without rosbags
+
+    truth, rois = [], []
+
+    def views() -> Iterator[tuple[Array, Array, Array]]:
+        for shot in shots:
+            truth.append([truth_record(carton, shot.scene) for carton in shot.cartons])
+            rois.append(shot.rois.tolist())
+            yield shot.color, shot.depth_mm, shot.scene.world_from_camera
+
+    stamps = write_camera_bag(out, camera, views(), 30.0)
+    for name, content in (("truth", truth), ("rois", rois)):
+        (out / f"{name}.json").write_text(json.dumps(dict(zip(stamps, content, strict=True))))
+
+
 def run(args: Namespace) -> None:
     """Render `args.count` scenes, or for a bag that many views of one scene."""
     cv2.setNumThreads(1)
@@ -69,10 +87,8 @@ def run(args: Namespace) -> None:
     photos = Photos(_faces(args.faces), _whole(args.card), _whole(args.backgrounds))
     layouts = args.layout or (["floor"] if args.format == "bag" else list(LAYOUTS))
     if args.format == "bag":
-        from boxdet_ros.cli.camera_bag import write_camera_bag
-
         scene = make_scene(layouts[0], np.random.default_rng((args.seed, 0)), camera)
-        write_camera_bag(track(sweep(scene, camera, args.sensor, args.count, photos), "Rendering", args.count), out)
+        write_bag(track(sweep(scene, camera, args.sensor, args.count, photos), "Rendering", args.count), camera, out)
     elif args.format == "frames":
         indices = track(range(args.count), "Rendering")
         write_frames((random_shot(layouts[i % len(layouts)], camera, args.sensor, (args.seed, i), photos) for i in indices), out)

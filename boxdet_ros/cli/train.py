@@ -11,6 +11,7 @@ from boxdet_ros.detection.session import find_model
 from boxdet_ros.io.dataset import read_dataset
 from boxdet_ros.io.files import require_new
 from boxdet_ros.training.checkpoint import Checkpoint
+from boxdet_ros.training.export import export
 from boxdet_ros.training.network import Design, Network
 from boxdet_ros.training.trainer import STATE_FILE, Recipe, Trainer
 
@@ -52,6 +53,5 @@ def run(args: Namespace) -> None:
         args.out.mkdir(exist_ok=True)
     network = trainer.fit(train, val)
     Checkpoint(network.design, {"model": network.state_dict()}).save(args.out / "model.safetensors")
-    from boxdet_ros.training.export import export
     export(network, args.out / "model.onnx", train)
     print(f"Wrote {args.out / 'model.onnx'}")

@@ -9,6 +9,7 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.errors import FrameError
 
 MAX_SIDE_PX = 8192
+Pinhole = tuple[float, float, float, float]  # fx, fy, cx, cy
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,9 @@ class Camera:
             )
 
     @property
-    def intrinsics(self) -> Array:
-        """(4,) fx, fy, cx, cy: the form that compiled code takes."""
-        return np.array([self.fx, self.fy, self.cx, self.cy], dtype=np.float64)
+    def intrinsics(self) -> Pinhole:
+        """The form that compiled code takes."""
+        return float(self.fx), float(self.fy), float(self.cx), float(self.cy)
 
     @property
     def matrix(self) -> Array:

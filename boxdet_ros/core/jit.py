@@ -1,9 +1,15 @@
 """The one way that loops are compiled."""
 
+import re
+import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -11,6 +17,38 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 
+@cache
+def _fingerprint(module: str) -> int:
+    """A checksum of a module's source and of the compiled modules that it imports, directly or not."""
+    source = Path(sys.modules[module].__file__ or "").read_bytes()
+    if b"\n@compiled" not in source:
+        return 0
+    imports = re.findall(rb"^from (boxdet_ros\S+) import", source, re.MULTILINE)
+    return zlib.crc32(source + repr([_fingerprint(name.decode()) for name in imports]).encode())
+
+
 def compiled(function: Function) -> Function:
     """Compile with Numba on first use and cache on disk. The GIL is released while the function runs."""
+    # Numba's cache notices changes to a function's own file only, and would keep running the old code of what it calls.
+    function.__qualname__ += f"_{_fingerprint(function.__module__):x}"
     return cast(Function, njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+
+
+class _FirstCompile(event.Listener):  # type: ignore[misc]
+    said = False
+
+    def __init__(self, say: Callable[[str], Any]) -> None:
+        self.say = say
+
+    def on_start(self, _event: Any) -> None:
+        if not self.said:
+            _FirstCompile.said = True
+            self.say("Compiling for this machine. This happens once, and takes up to two minutes.")
+
+    def on_end(self, _event: Any) -> None:
+        pass
+
+
+def announce_compiling(say: Callable[[str], Any]) -> None:
+    """Have `say` called with a notice if anything has to be compiled, which a warm cache avoids."""
+    event.register("numba:compile", _FirstCompile(say))

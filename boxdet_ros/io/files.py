@@ -26,12 +26,12 @@ def read_text(path: Path) -> str:
         raise BoxdetError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
 
-def read_mapping(path: Path) -> dict[Any, Any]:
-    """A JSON or YAML file that holds one mapping."""
-    text = read_text(path)
+def read_mapping(path: Path, as_text: bool = False) -> dict[Any, Any]:
+    """A JSON or YAML file that holds one mapping. With `as_text`, YAML values are left as they were typed."""
+    text, loader = read_text(path), yaml.BaseLoader if as_text else yaml.SafeLoader
     try:
         # `rostopic echo` ends its output with a document separator, hence the first document only.
-        content = json.loads(text) if path.suffix.lower() == ".json" else next(yaml.safe_load_all(text), None)
+        content = json.loads(text) if path.suffix.lower() == ".json" else next(yaml.load_all(text, loader), None)
     except (ValueError, yaml.YAMLError) as error:
         raise BoxdetError(f"{path}: cannot be parsed: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict):

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.jit import compiled
 
 CURVED = 6  # in place of a face number, where the ray meets the quadric
@@ -44,7 +45,7 @@ def _hit(bodies: Array, i: int, x: float, y: float) -> tuple[float, int]:
 
 
 @compiled
-def cast(bodies: Array, windows: Array, nearest: Array, k: Array, height: int, width: int) -> tuple[Array, Array, Array]:
+def cast(bodies: Array, windows: Array, nearest: Array, k: Pinhole, height: int, width: int) -> tuple[Array, Array, Array]:
     """Depth, solid index (-1 for none) and face of each pixel. `windows` (N, 4) and `nearest` (N,) bound each solid."""
     depth = np.full((height, width), np.inf, np.float32)
     index, faces = np.full((height, width), -1, np.int16), np.zeros((height, width), np.int8)
@@ -75,7 +76,7 @@ def census(index: Array, faces: Array, count: int) -> tuple[Array, Array]:
 
 
 @compiled
-def lit_share(depth: Array, k: Array, lamp_from_camera: Array, lamp_k: Array, lamp_depth: Array) -> Array:
+def lit_share(depth: Array, k: Pinhole, lamp_from_camera: Array, lamp_k: Pinhole, lamp_depth: Array) -> Array:
     """(H / 2, W / 2): 1 where the lamp reaches the surface, 0 in shadow."""
     lit, m = np.ones((depth.shape[0] // 2, depth.shape[1] // 2), np.float32), lamp_from_camera
     for v in range(lit.shape[0]):
@@ -112,7 +113,7 @@ def _surface(bodies: Array, i: int, face: int, x: float, y: float, z: float, lam
 
 
 @compiled
-def shade(bodies: Array, k: Array, depth: Array, index: Array, faces: Array, atlas: Array, pages: Array,
+def shade(bodies: Array, k: Pinhole, depth: Array, index: Array, faces: Array, atlas: Array, pages: Array,
           lamp: Array, lit: Array, finish: Array) -> Array:
     """(H, W, 3) RGB. Pixels on an outline are sampled four times.
 

@@ -1,0 +1,119 @@
+"""A box in space, and what the later stages add to it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.transform import CORNER_SIGNS
+
+Source = Literal["measured", "support", "catalogue", "assumed"]
+
+
+@dataclass(frozen=True)
+class Grasp:
+    """Origin on the surface; the columns of `rotation` are x along the face's longer edge, y, and z into the box."""
+
+    position: Array
+    rotation: Array
+    quality: float
+
+
+@dataclass(eq=False)
+class Box:
+    """`position` is the volume's centre, the columns of `rotation` are its axes, and `size` runs along them. Metres.
+
+    Faces are numbered 2 * axis + side, the low side first. `face_sigma` (3, 2) is each face's standard deviation along
+    its normal, and `main_face` the one that the camera saw best. `tolerance` is how far depth may stray from a face.
+    `reasons` say why the box must not be picked.
+    """
+
+    label: str
+    score: float
+    roi: list[float]
+    position: Array
+    rotation: Array
+    size: Array
+    size_source: list[Source]
+    face_sigma: Array
+    rotation_covariance: Array
+    main_face: int
+    tolerance: float
+    id: str = ""
+    skus: list[str] = field(default_factory=list)
+    rests_on: list[str] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+    grasps: list[Grasp] = field(default_factory=list)
+
+    @property
+    def pickable(self) -> bool:
+        """Whether it is safe to pick now."""
+        return bool(self.grasps) and not self.reasons
+
+    @property
+    def corners(self) -> Array:
+        """(8, 3), in the order of `CORNER_SIGNS`."""
+        return np.asarray((CORNER_SIGNS * self.size / 2) @ self.rotation.T + self.position)
+
+    @property
+    def covariance(self) -> Array:
+        """(6, 6) of x, y, z and rotations about the frame's fixed axes."""
+        covariance = np.zeros((6, 6))
+        covariance[:3, :3] = self.rotation * ((self.face_sigma**2).sum(axis=1) / 4) @ self.rotation.T
+        covariance[3:, 3:] = self.rotation_covariance
+        return covariance
+
+    def normal(self, face: int) -> Array:
+        """(3,) outward."""
+        return self.rotation[:, face // 2] if face % 2 else -self.rotation[:, face // 2]
+
+    def face_centre(self, face: int) -> Array:
+        """(3,) middle of a face."""
+        return np.asarray(self.position + self.normal(face) * (self.size[face // 2] / 2))
+
+    def resize(self, axis: int, size: float, sigma: float, source: Source) -> None:
+        """Give one edge a better-known length. Each of its two faces moves in proportion to its variance."""
+        low, high = self.face_sigma[axis].tolist()
+        share = high**2 / (low**2 + high**2)
+        self.position = self.position + self.rotation[:, axis] * ((size - self.size[axis]) * (share - 0.5))
+        self.size[axis], self.size_source[axis] = size, source
+        if source != "measured" or max(low, high) > 3 * min(low, high):
+            self.face_sigma[axis, int(high > low)] = max(sigma, min(low, high))
+
+    def reorient(self, first: int, third: int) -> None:
+        """Rename the axes, so that x points out of face `first` and z out of face `third`. The solid stays the same."""
+        a, c = first // 2, third // 2
+        second = 2 * (3 - a - c) + (first + third + ((c + 1) % 3 == a)) % 2
+        faces = (first, second, third)
+        order = [face // 2 for face in faces]
+        self.rotation = self.rotation[:, order] * [2 * (face % 2) - 1 for face in faces]
+        self.size, self.size_source = self.size[order], [self.size_source[axis] for axis in order]
+        self.face_sigma = self.face_sigma.ravel()[[[face ^ 1, face] for face in faces]]
+        axis = order.index(self.main_face // 2)
+        self.main_face = 2 * axis + (faces[axis] == self.main_face)
+
+    def face_towards(self, direction: Array, but_axis: int = -1) -> int:
+        """The face whose normal is nearest to a direction, leaving out one axis if asked."""
+        along = (direction @ self.rotation).tolist()
+        axis = max((axis for axis in range(3) if axis != but_axis), key=lambda axis: abs(along[axis]))
+        return 2 * axis + int(along[axis] > 0)
+
+    def moved(self, transform: Array) -> "Box":
+        """A copy in another frame, given `other_from_own` (4, 4)."""
+        turn, shift = transform[:3, :3], transform[:3, 3]
+        return replace(
+            self,
+            position=turn @ self.position + shift,
+            rotation=turn @ self.rotation,
+            rotation_covariance=turn @ self.rotation_covariance @ turn.T,
+            grasps=[Grasp(turn @ grasp.position + shift, turn @ grasp.rotation, grasp.quality) for grasp in self.grasps],
+        )
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """An RoI that gave no box, and why."""
+
+    roi: list[float]
+    reason: str

@@ -1,0 +1,113 @@
+"""The one definition of the settings. The node's parameters, `--config` and the reference page all come from it."""
+
+import difflib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+from boxdet_ros.core.errors import BoxdetError
+
+Value = TypeVar("Value")
+Numbers = tuple[float, ...]
+
+
+def _setting(default: Value, doc: str, **rules: Any) -> Value:
+    return field(default=default, metadata={"doc": doc, **rules})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Lengths are metres. Volumes and directions are in the target frame. A list of zeros means "not set"."""
+
+    model: str = _setting("yolo-refb", "A shipped model, or the path of an ONNX file.")
+    device: str = _setting("auto", "Where the network runs. A GPU named here must be present.", choices=("auto", "cpu", "cuda", "tensorrt"))
+    threads: int = _setting(0, "CPU threads for the network; 0 takes all usable cores but one, up to 4.", range=(0, 256))
+    min_score: float = _setting(0.4, "Lowest detection score that is fitted.", range=(0.001, 1))
+    target_frame: str = _setting("", "Frame of the output; empty for the colour camera's.")
+    fixed_frame: str = _setting("", "A still frame with z up, for tracking and gravity; empty for none.")
+    up: Numbers = _setting((0.0,) * 3, "Rough up (within 30 degrees) in the camera frame, used when there is no fixed frame.", length=3)
+    catalogue: str = _setting("", "Path of a YAML list of known carton sizes; empty for none.")
+    gripper: str = _setting("suction", "Which grasps are planned.", choices=("suction", "dual_arm"))
+    order: str = _setting("highest", "Which pick comes first.", choices=("highest", "nearest", "direction"))
+    order_direction: Numbers = _setting((1.0, 0.0, 0.0), "With order `direction`, picks advance this way.", length=3)
+    workspace: Numbers = _setting((0.0,) * 6, "x, y, z minimum, then maximum. A pick's centre must be inside.", length=6, bounds=True)
+    exclusions: Numbers = _setting(
+        (0.0,) * 6, "Six numbers for each volume, as in `workspace`. A pick must touch none.", length=6, bounds=True, repeats=True
+    )
+    edge_limits: Numbers = _setting((0.02, 1.2), "Shortest and longest edge of a pick.", length=2, bounds=True)
+    max_tilt_deg: float = _setting(25.0, "Greatest lean of a pick.", range=(0, 45))
+    cup_diameter: float = _setting(0.04, "Suction: size of the flat patch that the cup needs.", range=(0.005, 1))
+    grip_width: Numbers = _setting((0.15, 0.6), "Dual arm: least and greatest distance between the hands.", length=2, bounds=True)
+    grip_height: Numbers = _setting(
+        (0.04, 1.4), "Dual arm: lowest and highest grip, above the target frame's origin or else the floor.", length=2, bounds=True
+    )
+    max_approach_deg: float = _setting(
+        30.0, "Dual arm: greatest angle between the approach and the target frame's x axis, or else the view.", range=(0, 90)
+    )
+    side_clearance: float = _setting(0.08, "Dual arm: free space that each hand needs.", range=(0.02, 1))
+    max_skew: float = _setting(0.017, "Greatest difference between paired colour and depth stamps, in seconds.", range=(1e-6, 1))
+    tf_timeout: float = _setting(0.2, "How long a frame waits for its transforms, in seconds.", range=(0, 10))
+    on_demand: bool = _setting(False, "Node: work only when `boxes/capture` is called.")
+    capture_timeout: float = _setting(3.0, "Node: how long `boxes/capture` waits for a usable frame, in seconds.", range=(0.01, 600))
+
+    def __post_init__(self) -> None:
+        for definition in fields(self):
+            value = _checked(definition.name, getattr(self, definition.name), definition.default, definition.metadata)
+            object.__setattr__(self, definition.name, value)
+        if not any(self.order_direction):
+            raise BoxdetError("order_direction: expected a direction, got zeros")
+
+    @classmethod
+    def from_mapping(cls, values: Mapping[str, Any]) -> "Settings":
+        """Settings from parameters by name. An unknown name is an error."""
+        known = [definition.name for definition in fields(cls)]
+        for name in values:
+            if name not in known:
+                close = difflib.get_close_matches(str(name), known, 1)
+                raise BoxdetError(f"unknown parameter {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+        return cls(**values)
+
+
+def _number(name: str, value: Any) -> float:
+    """YAML 1.1 reads `1e-3` as text, so text that spells a number counts."""
+    try:
+        if not isinstance(value, bool) and math.isfinite(float(value)):
+            return float(value)
+    except (TypeError, ValueError):
+        pass
+    raise BoxdetError(f"{name}: expected a number, got {value!r}")
+
+
+def _numbers(name: str, value: Any, rules: Mapping[str, Any]) -> Numbers:
+    length = rules["length"]
+    count = len(value) if hasattr(value, "__len__") and not isinstance(value, str | Mapping) else -1
+    if count < 0 or (count % length if rules.get("repeats") else count != length):
+        raise BoxdetError(f"{name}: expected a list of {describe_limits(rules)}, got {value!r}")
+    numbers = tuple(_number(name, item) for item in value)
+    for start in range(0, count if rules.get("bounds") else 0, length):
+        low, high = numbers[start : start + length // 2], numbers[start + length // 2 : start + length]
+        if (any(low + high) or length == 2) and not all(a < b for a, b in zip(low, high, strict=True)):
+            raise BoxdetError(f"{name}: each minimum must be below its maximum, got {list(low)} and {list(high)}")
+    return numbers
+
+
+def _checked(name: str, value: Any, default: Any, rules: Mapping[str, Any]) -> Any:
+    if isinstance(default, tuple):
+        return _numbers(name, value, rules)
+    if "range" in rules:
+        number, (low, high) = _number(name, value), rules["range"]
+        if not low <= number <= high or type(default)(number) != number:
+            raise BoxdetError(f"{name}: expected a {'whole ' * isinstance(default, int)}number from {low} to {high}, got {value!r}")
+        return type(default)(number)
+    if not isinstance(value, type(default)) or value not in rules.get("choices", [value]):
+        expected = " or ".join(rules.get("choices", ["text" if isinstance(default, str) else "true or false"]))
+        raise BoxdetError(f"{name}: expected {expected}, got {value!r}")
+    return value
+
+
+def describe_limits(rules: Mapping[str, Any]) -> str:
+    """What a setting accepts, from its field's metadata."""
+    if "range" in rules:
+        return "{:g} to {:g}".format(*rules["range"])
+    return f"{'a multiple of ' * ('repeats' in rules)}{rules['length']} numbers" if "length" in rules else ", ".join(rules.get("choices", ()))

@@ -1,0 +1,89 @@
+"""One RoI to one cuboid: the compiled chain."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.camera import Pinhole
+from boxdet_ros.core.jit import compiled
+from boxdet_ros.geometry.pixels import Roi, median, set_row
+from boxdet_ros.geometry.plane import dominant_plane, edge_angles, heaviest_patch, plane_axes, plane_tolerance, sample_grid
+from boxdet_ros.geometry.rectangle import find_rectangle
+from boxdet_ros.geometry.refine import MAIN_FACE, refine
+from boxdet_ros.geometry.sides import AT_EDGE, find_third_edge
+from boxdet_ros.geometry.verify import survey_face, survey_roi
+
+# How far the chain got.
+FITTED, NO_DEPTH, NO_PLANE, NO_RECTANGLE = range(4)
+_MIN_SAMPLES = 16
+
+
+class Cuboid(NamedTuple):
+    """The raw result. See `pixels` for `axes` and `bounds`, `refine` for `covariance`, and `edges` for `edges` (4, 6)."""
+
+    stage: int
+    axes: Array
+    bounds: Array
+    covariance: Array
+    edges: Array
+    noise: float
+    tolerance: float
+    faces: int
+    ending: int
+    side_pixel: float
+    face: tuple[float, float, float, float, float]  # from `survey_face`
+    roi: tuple[float, float, float, float]  # from `survey_roi`
+
+
+@compiled
+def _failure(stage: int) -> Cuboid:
+    empty = np.zeros((0, 0))
+    return Cuboid(stage, empty, empty, empty, empty, 0.0, 0.0, 0, 0, 0.0, (0.0, 0.0, 0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 0.0))
+
+
+@compiled
+def fit_cuboid(depth: Array, color: Array, k: Pinhole, roi: Roi, claimed: Array) -> Cuboid:
+    """Fit the cuboid in an RoI that lies inside the image, ignoring depth on the `claimed` (N, 5, 3) solids."""
+    samples, columns, spacing, noise = sample_grid(depth, k, roi, claimed)
+    depths, count = np.empty(len(samples)), 0
+    for n in range(len(samples)):
+        if samples[n, 3] > 0:
+            depths[count] = samples[n, 2]
+            count += 1
+    if count < _MIN_SAMPLES:
+        return _failure(NO_DEPTH)
+    z = median(depths, count)
+    noise = min(noise, 0.002 * z * (1 + z))  # no usable depth camera is noisier; beyond this it is the object's shape
+    tolerance = plane_tolerance(noise, z)
+    normal, offset, members = dominant_plane(samples, columns, tolerance)
+    patch = heaviest_patch(samples, columns, members)
+    if len(patch) < _MIN_SAMPLES:
+        return _failure(NO_PLANE)
+
+    best, axes, bounds = -math.inf, np.zeros((3, 3)), np.zeros((3, 2))
+    for angle in edge_angles(color, k, samples, columns, patch, spacing, normal):
+        trial_axes, trial_bounds = np.empty((3, 3)), np.full((3, 2), offset)
+        x, y = plane_axes(normal, angle)
+        for i, axis in enumerate((x, y, normal)):
+            set_row(trial_axes, i, axis)
+        score = find_rectangle(depth, color, k, roi, samples, patch, spacing, tolerance, trial_axes, trial_bounds)
+        if score > best:
+            best, axes, bounds = score, trial_axes, trial_bounds
+    if best == -math.inf:
+        return _failure(NO_RECTANGLE)
+
+    edges, ending = np.zeros((4, 6)), 0
+    for attempt in range(3):
+        if attempt:
+            ending, side_pixel = find_third_edge(depth, color, k, roi, tolerance, axes, bounds)
+        covariance, faces = refine(depth, color, k, noise, tolerance, axes, bounds, attempt == 0, ending == AT_EDGE, edges)
+        if not (bounds[0, 1] > bounds[0, 0] and bounds[1, 1] > bounds[1, 0] and bounds[2, 1] < 0):
+            return _failure(NO_RECTANGLE)
+    bounds[2, 0] = min(bounds[2, 0], bounds[2, 1] - 1e-4)
+    face = survey_face(depth, k, tolerance, axes, bounds, MAIN_FACE)
+    return Cuboid(
+        FITTED, axes, bounds, covariance, edges, noise, tolerance, faces, ending, side_pixel, face,
+        survey_roi(k, roi, samples, tolerance, axes, bounds),
+    )

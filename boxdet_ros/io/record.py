@@ -1,0 +1,60 @@
+"""The JSON record of a frame: one line of `--json`, and the content of `boxes/report`."""
+
+import json
+import math
+from typing import Any
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.box import Box
+from boxdet_ros.core.result import Result
+from boxdet_ros.core.transform import quaternion
+
+RECORD_VERSION = 1
+
+
+def _pixels(roi: list[float]) -> list[float | None]:
+    return [round(value, 1) if math.isfinite(value) else None for value in roi]
+
+
+def _pose(position: Array, rotation: Array) -> dict[str, Any]:
+    return {"position": position.round(5).tolist(), "orientation": [round(value, 8) for value in quaternion(rotation)]}
+
+
+def _box(box: Box) -> dict[str, Any]:
+    return {
+        "id": box.id,
+        "label": box.label,
+        "score": round(box.score, 3),
+        "roi": _pixels(box.roi),
+        **_pose(box.position, box.rotation),
+        "size": box.size.round(5).tolist(),
+        "size_source": box.size_source,
+        "covariance": box.covariance.round(12).ravel().tolist(),
+        "sku": box.skus[0] if len(box.skus) == 1 else None,
+        "sku_candidates": box.skus,
+        "rests_on": box.rests_on,
+        "pickable": box.pickable,
+        "reasons": box.reasons,
+        "grasps": [{**_pose(grasp.position, grasp.rotation), "quality": round(grasp.quality, 3)} for grasp in box.grasps],
+    }
+
+
+def record_json(result: Result) -> str:
+    """One line, with no newline at its end."""
+    found = result.detections
+    return json.dumps({
+        "version": RECORD_VERSION,
+        "frame": result.header.name,
+        "stamp_ns": result.header.stamp_ns,
+        "frame_id": result.frame_id,
+        "status": result.status,
+        "message": result.message,
+        "unexplained_m2": round(result.unexplained_m2, 4),
+        "detections": [
+            {"label": label, "score": round(score, 3), "roi": _pixels(roi)}
+            for label, score, roi in zip(found.labels, found.scores.tolist(), found.xyxy.tolist(), strict=True)
+        ],
+        "boxes": [_box(box) for box in result.boxes],
+        "rejected": [{"roi": _pixels(rejection.roi), "reason": rejection.reason} for rejection in result.rejected],
+        "timing_ms": {stage: round(ms, 2) for stage, ms in result.timing_ms.items()},
+    })

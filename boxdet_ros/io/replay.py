@@ -1,0 +1,93 @@
+"""A bag's frames, in order, in constant memory."""
+
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rosbags.highlevel import AnyReader
+
+from boxdet_ros.core.errors import BoxdetError, FrameError
+from boxdet_ros.core.frame import Frame
+from boxdet_ros.core.result import Result
+from boxdet_ros.core.settings import Settings
+from boxdet_ros.io.messages import Messages
+from boxdet_ros.io.pairing import Pairing
+from boxdet_ros.io.rosbag import make_message, open_bag
+from boxdet_ros.io.streams import Pair, Stream, stamp_ns
+from boxdet_ros.io.topics import CameraTopics, find_camera
+from boxdet_ros.io.transforms import TransformTree
+
+_MAX_WAITING = 30
+_SDK_IMAGES = "/image/data"
+
+
+def _read(reader: AnyReader, *topics: str) -> Iterator[tuple[str, int, Any]]:
+    connections = [connection for connection in reader.connections if connection.topic in topics]
+    for connection, time_ns, data in reader.messages(connections) if connections else ():
+        yield connection.topic, time_ns, reader.deserialize(data, connection.msgtype)
+
+
+class _Replay:
+    """Pairs wait, as in the node, until their transforms have arrived or `tf_timeout` has passed in the bag."""
+
+    def __init__(self, reader: AnyReader, topics: CameraTopics, settings: Settings) -> None:
+        self.reader, self.topics, self.settings = reader, topics, settings
+        self.tree, self.pairing = TransformTree(), Pairing(settings.max_skew)
+        self.waiting: deque[tuple[int, Pair]] = deque()
+        # What holds for the whole recording is read first, however late it was sent.
+        self.infos = {topic: next(_read(reader, topic))[2] for topic in (topics.color_info, topics.depth_info) if topic}
+        for _, _, message in _read(reader, "/tf_static"):
+            for stamped in message.transforms:
+                self.tree.add(stamped, static=True)
+        # The RealSense SDK's recordings have no frames: each stream has a Transform from the depth camera instead.
+        self.sdk = topics.color.endswith(_SDK_IMAGES)
+        for _, _, transform in _read(reader, topics.color.removesuffix(_SDK_IMAGES) + "/tf/0") if self.sdk else ():
+            header = Messages(make_message).header(0, "color")
+            self.tree.add(make_message("geometry_msgs/msg/TransformStamped", header=header, child_frame_id="depth", transform=transform), True)
+
+    def _ready(self, now_ns: float) -> Iterator[Frame | Result]:
+        while self.waiting:
+            since_ns, pair = self.waiting[0]
+            try:
+                outcome: Frame | Result = pair.to_frame(self.settings, self.tree.lookup)
+            except FrameError as error:
+                in_time = now_ns - since_ns < self.settings.tf_timeout * 1e9 and len(self.waiting) < _MAX_WAITING
+                if error.status == "no_transform" and in_time:
+                    return
+                outcome = Result.failed(pair.header, error)
+            self.waiting.popleft()
+            yield outcome
+
+    def __iter__(self) -> Iterator[Frame | Result]:
+        topics, latest, paired = self.topics, [0, 0], False
+        for topic, time_ns, message in _read(self.reader, topics.color, topics.depth, *self.infos, "/tf"):
+            if topic == "/tf":
+                for stamped in message.transforms:
+                    self.tree.add(stamped, static=False)
+            elif topic in self.infos:
+                self.infos[topic] = message
+            else:
+                channel = int(topic == topics.depth)
+                if self.sdk:
+                    message.header = Messages(make_message).header(time_ns, ("color", "depth")[channel])
+                if stamp_ns(message) < latest[channel]:
+                    yield from self._ready(float("inf"))
+                    self.pairing, latest = Pairing(self.settings.max_skew), [0, 0]
+                    self.tree.clear()
+                latest[channel] = stamp_ns(message)
+                stream = Stream(message, topic, self.infos.get((topics.color_info, topics.depth_info)[channel]))
+                if streams := self.pairing.add(channel, stamp_ns(message), stream):
+                    self.waiting.append((time_ns, Pair(*streams)))
+                    paired = True
+            yield from self._ready(time_ns)
+        yield from self._ready(float("inf"))
+        if not paired:
+            skew = f"they are at least {self.pairing.least_skew:.3f} s apart, and max_skew is {self.settings.max_skew} s"
+            raise BoxdetError(f"no image of {topics.color} pairs with one of {topics.depth}: {skew}")
+
+
+def read_bag(path: Path, settings: Settings, color_topic: str | None = None, depth_topic: str | None = None) -> Iterator[Frame | Result]:
+    """Each pair of images as a frame or, if it cannot be used, as the result that says why."""
+    with open_bag(path) as reader:
+        yield from _Replay(reader, find_camera(reader, color_topic, depth_topic), settings)

@@ -1,0 +1,92 @@
+"""Open and write bags with no ROS installed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.highlevel import AnyReader, AnyReaderError
+from rosbags.interfaces import Connection, Nodetype, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
+from rosbags.rosbag1 import ReaderError as Ros1Error
+from rosbags.rosbag2 import ReaderError as Ros2Error
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from boxdet_ros.core.errors import BoxdetError
+
+DEFINITIONS = Path(__file__).parent / "msg"
+_STORAGE_SUFFIXES = (".mcap", ".db3")
+_NEVER = QosTime(0, 0)
+_LATCHED = Qos(QosHistory.KEEP_LAST, 1, QosReliability.RELIABLE, QosDurability.TRANSIENT_LOCAL, _NEVER, _NEVER, QosLiveliness.AUTOMATIC, _NEVER, False)
+
+
+@cache
+def typestore() -> Typestore:
+    """ROS 2's message types, with vision_msgs."""
+    store = get_typestore(Stores.ROS2_JAZZY)
+    for path in DEFINITIONS.glob("vision_msgs/*.msg"):
+        store.register(get_types_from_msg(path.read_text(), f"vision_msgs/msg/{path.stem}"))
+    return store
+
+
+def _default(kind: Nodetype, detail: Any) -> Any:
+    if kind == Nodetype.NAME:
+        return make_message(detail)
+    if kind == Nodetype.BASE:
+        return "" if detail[0] == "string" else 0
+    (item_kind, item), length = detail
+    return np.zeros(length if kind == Nodetype.ARRAY else 0, item[0]) if item_kind == Nodetype.BASE else []
+
+
+def make_message(name: str, /, **values: Any) -> Any:
+    """A message of the type `package/msg/Name`, with the fields that are not given left at zero."""
+    missing = {key: _default(*description) for key, description in typestore().fielddefs[name][1] if key not in values}
+    return typestore().types[name](**values, **missing)
+
+
+def _storage_files(folder: Path) -> list[Path]:
+    return sorted((path for path in folder.iterdir() if path.suffix in _STORAGE_SUFFIXES), key=lambda path: (len(path.name), path.name))
+
+
+def is_bag(path: Path) -> bool:
+    """Whether a path is a rosbag2 folder, one of its files, or a ROS 1 bag."""
+    if path.is_dir():
+        return (path / "metadata.yaml").exists() or bool(_storage_files(path))
+    return path.suffix in (".bag", *_STORAGE_SUFFIXES) or path.name == "metadata.yaml"
+
+
+@contextmanager
+def open_bag(path: Path) -> Iterator[AnyReader]:
+    """A reader. A folder that lacks `metadata.yaml` is read from its storage files."""
+    path = path.parent if path.name == "metadata.yaml" else path
+    paths = _storage_files(path) if path.is_dir() and not (path / "metadata.yaml").exists() else [path]
+    try:
+        with AnyReader(paths or [path], default_typestore=typestore()) as reader:
+            yield reader
+    except (AnyReaderError, Ros1Error, Ros2Error) as error:
+        raise BoxdetError(f"{path}: the bag cannot be read: {error} If recording was cut off, repair it first (see docs/cameras.md)") from error
+
+
+class BagWriter:
+    """A new MCAP rosbag2. It is closed properly even after an error, so that what was written can be read."""
+
+    def __init__(self, path: Path) -> None:
+        if path.is_dir():
+            path.rmdir()
+        self._writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
+        self._connections: dict[str, Connection] = {}
+        self._writer.open()
+
+    def write(self, topic: str, stamp_ns: int, message: Any) -> None:
+        """Add a message made by `make_message`."""
+        if topic not in self._connections:
+            qos = [_LATCHED] if topic == "/tf_static" else []
+            self._connections[topic] = self._writer.add_connection(topic, message.__msgtype__, typestore=typestore(), offered_qos_profiles=qos)
+        self._writer.write(self._connections[topic], stamp_ns, typestore().serialize_cdr(message, message.__msgtype__))
+
+    def close(self) -> None:
+        """Write the index and the metadata."""
+        self._writer.close()

@@ -1,0 +1,92 @@
+"""Which boxes may be picked, and in what order."""
+
+import math
+
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.box import Box
+from boxdet_ros.core.frame import Frame
+from boxdet_ros.core.settings import Settings
+from boxdet_ros.core.transform import apply, invert
+from boxdet_ros.geometry.ground import Ground
+from boxdet_ros.geometry.solids import as_solids, touching
+from boxdet_ros.picking.grasps import dual_arm, suction
+from boxdet_ros.picking.stacking import mark_loads
+
+_TIE = 0.02  # picks this close in the chosen order are equal, and the one known longest goes first
+
+
+def volumes(numbers: tuple[float, ...], frame: Frame) -> Array:
+    """(N, 5, 3) solids in the camera frame, of a setting that lists minima and maxima in the target frame."""
+    bounds = np.array(numbers).reshape(-1, 2, 3)
+    bounds = bounds[bounds.any(axis=(1, 2))]
+    camera_from_target = np.eye(4) if frame.target_from_camera is None else invert(frame.target_from_camera)
+    solids = np.empty((len(bounds), 5, 3))
+    solids[:, :3], solids[:, 4] = camera_from_target[:3, :3].T, (bounds[:, 1] - bounds[:, 0]) / 2
+    solids[:, 3] = apply(camera_from_target, bounds.mean(axis=1))
+    return solids
+
+
+def within(solid: Array, points: Array) -> Array:
+    """Whether each of (..., 3) points is inside a (5, 3) solid."""
+    return np.asarray((np.abs((points - solid[3]) @ solid[:3].T) <= solid[4]).all(axis=-1))
+
+
+def _robot(frame: Frame, ground: Ground, up: Array) -> tuple[Array, float | None]:
+    """The robot's level heading, and the level that its heights are measured from, in the camera frame."""
+    # Ahead of a camera is where it looks or, if that is straight down, the top of its image.
+    forward, level = np.cross(up, (1.0, 0.0, 0.0)), ground.level
+    if frame.target_from_camera is not None:
+        camera_from_target = invert(frame.target_from_camera)
+        forward, level = camera_from_target[:3, 0], float(up @ camera_from_target[:3, 3])
+    forward = forward - up * (up @ forward)
+    return forward / (np.linalg.norm(forward) + 1e-12), level
+
+
+def _ordered(boxes: list[Box], frame: Frame, up: Array | None, settings: Settings) -> list[Box]:
+    target_from_camera = np.eye(4) if frame.target_from_camera is None else frame.target_from_camera
+
+    def rank(box: Box) -> float:
+        if settings.order == "highest" and up is not None:
+            return -float(up @ box.face_centre(5))
+        place = apply(target_from_camera, box.face_centre(box.main_face))
+        return float(place @ settings.order_direction / math.hypot(*settings.order_direction) if settings.order == "direction" else math.hypot(*place))
+
+    ranked, leader = [], (False, -math.inf)
+    for barred, value, number, box in sorted((not box.pickable, rank(box), int(box.id), box) for box in boxes):
+        leader = leader if barred == leader[0] and value - leader[1] < _TIE else (barred, value)
+        ranked.append((leader, number, box))
+    return [box for _, _, box in sorted(ranked)]
+
+
+def plan_picks(frame: Frame, boxes: list[Box], ground: Ground, settings: Settings) -> list[Box]:
+    """Fill each tracked box's reasons and grasps, and return the boxes with the best pick first."""
+    up = ground.up
+    if up is None:
+        for box in boxes:
+            box.reasons.append("up_unknown")
+        return _ordered(boxes, frame, up, settings)
+    solids, workspace, exclusions = as_solids(boxes), volumes(settings.workspace, frame), volumes(settings.exclusions, frame)
+    mark_loads(frame, boxes, solids)
+    forward, level = _robot(frame, ground, up)
+    for i, box in enumerate(boxes):
+        edges = [size for size, source in zip(box.size.tolist(), box.size_source, strict=True) if source != "assumed"]
+        faults = {
+            "tilted": box.normal(5) @ up < math.cos(math.radians(settings.max_tilt_deg)),
+            "size_limit": not all(settings.edge_limits[0] <= edge <= settings.edge_limits[1] for edge in edges),
+            "outside_workspace": len(workspace) and not within(workspace[0], box.position),
+            "excluded": len(exclusions) and touching(solids[i : i + 1], exclusions, 0.0),
+        }
+        box.reasons += [reason for reason, found in faults.items() if found]
+        if box.reasons:
+            continue
+        if settings.gripper == "suction":
+            outcome = suction(frame, box, solids, i, settings)
+        else:
+            outcome = dual_arm(frame, box, solids, i, settings, forward, None if level is None else float(up @ box.position) - level)
+        if isinstance(outcome, str):
+            box.reasons.append(outcome)
+        else:
+            box.grasps = outcome
+    return _ordered(boxes, frame, up, settings)

@@ -1,0 +1,63 @@
+"""Frame to result: detect, fit cuboids, track, plan picks. The node and `boxdet detect` both run this."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from time import perf_counter
+
+import numpy as np
+
+from boxdet_ros.core.detections import Detections
+from boxdet_ros.core.frame import Frame
+from boxdet_ros.core.result import Result
+from boxdet_ros.core.settings import Settings
+from boxdet_ros.core.sku import Sku
+from boxdet_ros.detection.detector import Detector, load_detector
+from boxdet_ros.geometry.catalogue import Catalogue
+from boxdet_ros.geometry.cloud import coarse_cloud
+from boxdet_ros.geometry.fit import fit_boxes
+from boxdet_ros.geometry.ground import find_ground
+from boxdet_ros.geometry.hidden import complete_hidden_edges
+from boxdet_ros.picking.leftovers import unexplained_area
+from boxdet_ros.picking.planner import plan_picks
+from boxdet_ros.picking.tracker import Tracker
+
+
+class Pipeline:
+    """Call it with each frame in turn. Call `tracker.reset()` between frames that have nothing to do with each other."""
+
+    def __init__(self, settings: Settings | None = None, skus: Sequence[Sku] = ()) -> None:
+        self.settings, self.catalogue, self.tracker = settings or Settings(), Catalogue(skus), Tracker()
+
+    @cached_property
+    def detector(self) -> Detector:
+        """The network, loaded when first used."""
+        return load_detector(self.settings.model, self.settings.device, self.settings.threads)
+
+    def __call__(self, frame: Frame, detections: Detections | None = None) -> Result:
+        """`detections` take the network's place."""
+        settings, start = self.settings, perf_counter()
+        if detections is None:
+            detections = self.detector(frame.color, settings.min_score)
+        detected = perf_counter()
+
+        boxes, rejected = fit_boxes(frame, detections)
+        cloud = coarse_cloud(frame, boxes)
+        gravity_up = None if frame.fixed_from_camera is None else frame.fixed_from_camera[2, :3]
+        ground = find_ground(cloud, boxes, gravity_up, np.array(settings.up) if any(settings.up) else frame.up)
+        complete_hidden_edges(boxes, cloud, frame.camera, ground.up)
+        for box in boxes:
+            self.catalogue.identify(box)
+        fitted = perf_counter()
+
+        self.tracker.update(boxes, frame.header.stamp_ns, frame.fixed_from_camera, ground.up)
+        boxes = plan_picks(frame, boxes, ground, settings)
+        unexplained_m2 = unexplained_area(frame, cloud, boxes, ground, settings)
+        frame_id, target_from_camera = frame.header.frame_id, np.eye(4)
+        if frame.target_from_camera is not None:
+            frame_id, target_from_camera = settings.target_frame, frame.target_from_camera
+            boxes = [box.moved(target_from_camera) for box in boxes]
+        end = perf_counter()
+
+        seconds = {"detect": detected - start, "fit": fitted - detected, "plan": end - fitted, "total": end - start}
+        timing_ms = {stage: 1e3 * value for stage, value in seconds.items()}
+        return Result(frame.header, frame_id, detections, boxes, rejected, unexplained_m2, target_from_camera, timing_ms)

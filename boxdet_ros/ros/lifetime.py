@@ -1,0 +1,42 @@
+"""Start a node, spin it, and stop it cleanly."""
+
+import signal
+import sys
+from collections.abc import Callable
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from boxdet_ros.core.errors import BoxdetError
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_WAKE_S = 0.25
+
+
+def run_node(make: Callable[[], Node]) -> int:
+    """Returns the exit status. A fault that the user can put right gives one message and status 1.
+
+    rclpy's own signal handler shuts the context down under a thread that is still publishing, so signals are handled here.
+    """
+    for number in _SIGNALS:
+        signal.signal(number, signal.SIG_DFL)  # there is nothing to tidy yet, and start-up may be deep in a compiler
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    stop: list[int] = []
+    try:
+        node, executor = make(), SingleThreadedExecutor()
+        for number in _SIGNALS:
+            signal.signal(number, lambda received, _frame: stop.append(received))
+        try:
+            executor.add_node(node)
+            while not stop:
+                executor.spin_once(_WAKE_S)
+        finally:
+            node.destroy_node()
+    except (BoxdetError, OSError) as error:
+        print(f"boxdet_ros: {error}", file=sys.stderr)
+        return 1
+    finally:
+        rclpy.try_shutdown()
+    return 0

@@ -1,0 +1,101 @@
+"""The `detector` executable."""
+
+import sys
+import time
+
+import tf2_ros
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+
+from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.core.frame import Frame
+from boxdet_ros.core.jit import announce_compiling
+from boxdet_ros.core.result import Result
+from boxdet_ros.io.config import NODE_NAME, read_catalogue
+from boxdet_ros.io.streams import Pair
+from boxdet_ros.pipeline import Pipeline
+from boxdet_ros.ros.capture import Capture
+from boxdet_ros.ros.health import ERROR, OK, Health, Topic
+from boxdet_ros.ros.inputs import CameraInputs
+from boxdet_ros.ros.lifetime import run_node
+from boxdet_ros.ros.outputs import Outputs
+from boxdet_ros.ros.parameters import declare_settings
+from boxdet_ros.ros.worker import Job, Worker
+from boxdet_ros.warmup import warm_up
+
+_TICK_S = 0.5
+_REPEAT_LOG_S = 10.0
+
+
+class DetectorNode(Node):
+    """RGB-D topics in, `boxes/*` out."""
+
+    def __init__(self) -> None:
+        super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True)
+        self._settings = settings = declare_settings(self)
+        self._pipeline = Pipeline(settings, read_catalogue(settings.catalogue))
+        detector = self._pipeline.detector
+        announce_compiling(self.get_logger().info)
+        warm_up()
+
+        self._buffer = tf2_ros.Buffer()
+        self._listener = tf2_ros.TransformListener(self._buffer, self)
+        self._health, self._outputs = Health(settings.max_skew), Outputs(self)
+        self._capture = Capture(self, settings.capture_timeout, lambda: f"the camera's state: {self._verdict()[1]}")
+        self._worker = Worker(self._pipeline, self._buffer, self._on_result)
+        self._inputs = CameraInputs(self, settings.max_skew, self._health, self._on_pair, self._buffer.clear)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._logged = ("", 0.0)
+        self.create_timer(_TICK_S, self._on_tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self._worker.start()
+        topics = " and ".join(source.topic for source in self._inputs.images)
+        self.get_logger().info(f"Ready: {detector.model} on {detector.provider}, listening to {topics}")
+
+    def destroy_node(self) -> None:
+        """Let the current frame finish first."""
+        self._worker.stop()
+        super().destroy_node()
+
+    def _on_pair(self, pair: Pair) -> None:
+        job = Job(pair, self.get_clock().now().nanoseconds, time.monotonic())
+        if not self._settings.on_demand or self._capture.wants(job):
+            self._health.skipped += self._worker.submit(job)
+
+    def _on_result(self, job: Job, result: Result, frame: Frame | None) -> None:
+        self._outputs.publish(result, frame)
+        self._capture.offer(job, result)
+        self._health.saw_result(result, (self.get_clock().now().nanoseconds - result.header.stamp_ns) / 1e9)
+
+    def _verdict(self) -> tuple[int, str]:
+        topics = [Topic(source.topic, source.published, source.reliable) for source in self._inputs.images]
+        graph = [] if all(topic.published for topic in topics) else self.get_topic_names_and_types()
+        images = [name for name, types in graph if types[0].endswith("Image") and "boxes/overlay" not in name and self.count_publishers(name)]
+        return self._health.verdict(topics, images)
+
+    def _on_tick(self) -> None:
+        if not self._worker.is_alive():
+            raise BoxdetError("the pipeline stopped on the error above")
+        self._inputs.follow_publishers()
+        (level, cause), detector, now = self._verdict(), self._pipeline.detector, time.monotonic()
+        # Causes quote changing figures, so the same kind of cause counts as a repeat.
+        kind = cause.partition(":")[0]
+        if kind != self._logged[0] or (level >= ERROR and now - self._logged[1] > _REPEAT_LOG_S):
+            self._logged = (kind, now)
+            if level == OK:
+                self.get_logger().info("Frames are arriving")
+            elif self._health.pairs or level >= ERROR:
+                self.get_logger().warning(cause)
+        figures = {**self._health.figures(), "model": detector.model, "provider": detector.provider}
+        status = DiagnosticStatus(
+            level=bytes([level]), name=self.get_fully_qualified_name().lstrip("/"), message=cause, hardware_id=self._inputs.images[0].topic,
+            values=[KeyValue(key=key, value=value) for key, value in figures.items()],
+        )
+        report = DiagnosticArray(status=[status])
+        report.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(report)
+
+
+def main() -> None:
+    """Run until Ctrl-C."""
+    sys.exit(run_node(DetectorNode))

@@ -1,0 +1,85 @@
+"""The thread that runs the pipeline, always on the newest pair."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import tf2_ros
+from cv_bridge import CvBridge
+from rclpy.time import Time
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.errors import FrameError
+from boxdet_ros.core.frame import Frame
+from boxdet_ros.core.result import Result
+from boxdet_ros.io.images import image_array, is_packed
+from boxdet_ros.io.streams import Pair
+from boxdet_ros.io.transforms import transform_matrix
+from boxdet_ros.pipeline import Pipeline
+
+_TF_POLL_S = 0.002
+_BRIDGED = ("rgb8", "bgr8", "rgba8", "bgra8", "mono8", "mono16", "16UC1", "32FC1")
+
+
+class Job(NamedTuple):
+    """A pair, and what the node's clock and the steady clock read when it arrived."""
+
+    pair: Pair
+    clock_ns: int
+    arrived: float
+
+
+class Worker(threading.Thread):
+    """A pair that arrives while another is waiting replaces it. `done` is called on this thread."""
+
+    def __init__(self, pipeline: Pipeline, buffer: tf2_ros.Buffer, done: Callable[[Job, Result, Frame | None], None]) -> None:
+        super().__init__(name="boxdet", daemon=True)
+        self._pipeline, self._buffer, self._done, self._bridge = pipeline, buffer, done, CvBridge()
+        self._wake = threading.Condition()
+        self._waiting: Job | None = None
+        self._stopping, self._deadline = False, 0.0
+
+    def submit(self, job: Job) -> bool:
+        """Returns whether that displaced an older pair."""
+        with self._wake:
+            displaced, self._waiting = self._waiting is not None, job
+            self._wake.notify()
+        return displaced
+
+    def stop(self) -> None:
+        """Finish the current frame and end."""
+        with self._wake:
+            self._stopping = True
+            self._wake.notify()
+        self.join()
+
+    def _pixels(self, image: Any) -> Array:
+        # cv_bridge misreads rows whose padding is not a whole number of pixels, and older ones lack some encodings.
+        pixels: Array = self._bridge.imgmsg_to_cv2(image, "passthrough") if image.encoding in _BRIDGED and is_packed(image) else image_array(image)
+        return pixels
+
+    def _lookup(self, target: str, source: str, stamp_ns: int) -> Array:
+        """Waits on the steady clock, since simulated time may stand still."""
+        while True:
+            try:
+                return transform_matrix(self._buffer.lookup_transform(target, source, Time(nanoseconds=stamp_ns)).transform)
+            except tf2_ros.TransformException as error:
+                if self._stopping or time.monotonic() >= self._deadline:
+                    raise FrameError("no_transform", f"there is no transform from {source} to {target}: {error}") from error
+            time.sleep(_TF_POLL_S)
+
+    def run(self) -> None:
+        while True:
+            with self._wake:
+                self._wake.wait_for(lambda: self._stopping or self._waiting is not None)
+                job, self._waiting = self._waiting, None
+            if self._stopping or job is None:
+                return
+            self._deadline = time.monotonic() + self._pipeline.settings.tf_timeout
+            try:
+                frame = job.pair.to_frame(self._pipeline.settings, self._lookup, self._pixels)
+            except FrameError as error:
+                self._done(job, Result.failed(job.pair.header, error), None)
+            else:
+                self._done(job, self._pipeline(frame), frame)

@@ -1,0 +1,19 @@
+"""Run every compiled loop once, so that the first real frame does not wait for Numba."""
+
+import numpy as np
+
+from boxdet_ros.core.camera import Camera
+from boxdet_ros.core.detections import Detections
+from boxdet_ros.core.settings import Settings
+from boxdet_ros.io.frames import make_frame
+from boxdet_ros.pipeline import Pipeline
+
+
+def warm_up() -> int:
+    """Put a box on a floor, seen from above, through registration and the pipeline. Returns how many picks that gave."""
+    camera = Camera(160, 120, 150.0, 150.0, 79.5, 59.5)
+    color, depth_mm = np.full((120, 160, 3), 60, np.uint8), np.full((120, 160), 1000, np.uint16)
+    color[40:80, 50:110], depth_mm[40:80, 50:110] = 180, 800
+    frame = make_frame(color, depth_mm, camera, depth_camera=camera, color_from_depth=np.eye(4))
+    result = Pipeline(Settings(up=(0, 0, -1)))(frame, Detections.from_rois(np.array([50, 40, 110, 80])))
+    return sum(box.pickable for box in result.boxes)
