@@ -36,10 +36,13 @@ setup(
     extras_require={
         "train": ["matplotlib>=3.6", "onnx>=1.15", "safetensors>=0.4", "timm>=1.0.9", "torch>=2.6"],
         "view": ["open3d>=0.18"],
-        "dev": ["import-linter", "mypy", "pytest", "ruff", "types-PyYAML"],
     },
     entry_points={
-        "console_scripts": ["boxdet = boxdet_ros.cli.main:main", "detector = boxdet_ros.ros.node:main", "player = boxdet_ros.ros.player:main"]
+        "console_scripts": [
+            "boxdet = boxdet_ros.cli.main:main",
+            "detector = boxdet_ros.ros.node:main",
+            "player = boxdet_ros.ros.player:main",
+        ]
     },
     zip_safe=False,
 )

@@ -23,7 +23,10 @@ from boxdet_ros.picking.tracker import Tracker
 
 
 class Pipeline:
-    """Call it with each frame in turn. Call `tracker.reset()` between frames that have nothing to do with each other."""
+    """Call it with each frame in turn.
+
+    Call `tracker.reset()` between frames that have nothing to do with each other.
+    """
 
     def __init__(self, settings: Settings | None = None, skus: Sequence[Sku] = ()) -> None:
         self.settings, self.catalogue, self.tracker = settings or Settings(), Catalogue(skus), Tracker()
@@ -44,7 +47,7 @@ class Pipeline:
         cloud = coarse_cloud(frame, boxes)
         gravity_up = None if frame.fixed_from_camera is None else frame.fixed_from_camera[2, :3]
         ground = find_ground(cloud, boxes, gravity_up, np.array(settings.up) if any(settings.up) else frame.up)
-        complete_hidden_edges(boxes, cloud, frame.camera, ground.up)
+        complete_hidden_edges(boxes, cloud, frame.camera, ground)
         for box in boxes:
             self.catalogue.identify(box)
         fitted = perf_counter()
@@ -60,4 +63,6 @@ class Pipeline:
 
         seconds = {"detect": detected - start, "fit": fitted - detected, "plan": end - fitted, "total": end - start}
         timing_ms = {stage: 1e3 * value for stage, value in seconds.items()}
-        return Result(frame.header, frame_id, detections, boxes, rejected, unexplained_m2, target_from_camera, timing_ms)
+        return Result(
+            frame.header, frame_id, detections, boxes, rejected, unexplained_m2, target_from_camera, timing_ms
+        )

@@ -1,8 +1,7 @@
 """A dual-arm mobile robot, with the camera on its base."""
 
-from launch import LaunchDescription
-
 from boxdet_ros.ros.launching import describe_launch
+from launch import LaunchDescription
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -1,8 +1,7 @@
 """A depalletizer, with an overhead camera and a suction gripper."""
 
-from launch import LaunchDescription
-
 from boxdet_ros.ros.launching import describe_launch
+from launch import LaunchDescription
 
 
 def generate_launch_description() -> LaunchDescription:

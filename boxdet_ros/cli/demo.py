@@ -23,8 +23,13 @@ def run(args: Namespace) -> None:
         folder.mkdir(exist_ok=True)
         write_demo_bag(folder / "input_bag", "floor", _FRAMES)
         (folder / "params.yaml").write_text(_CONFIG)
-        outputs = {"config": "params.yaml", **({"json": "boxes.jsonl", "out": "pictures", "bag": "boxes_bag"} if args.out else {})}
-        replay = build_parser().parse_args(["detect", *(f"--{key}={folder / name}" for key, name in outputs.items()), "--", str(folder / "input_bag")])
+        outputs = {
+            "config": "params.yaml",
+            **({"json": "boxes.jsonl", "out": "pictures", "bag": "boxes_bag"} if args.out else {}),
+        }
+        replay = build_parser().parse_args(
+            ["detect", *(f"--{key}={folder / name}" for key, name in outputs.items()), "--", str(folder / "input_bag")]
+        )
         replay.command = "demo"
         detect.run(replay)
     if args.out:

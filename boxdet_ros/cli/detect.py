@@ -24,9 +24,14 @@ from boxdet_ros.io.rosbag import BagWriter, make_message
 def _print_boxes(result: Result) -> None:
     table = Table("id", "score", f"centre in {result.frame_id} (m)", "size (mm)", "pick", box=None)
     for box in result.boxes:
-        size = " x ".join(f"{1e3 * edge:.0f}{'?' * (source == 'assumed')}" for edge, source in zip(box.size, box.size_source, strict=True))
+        size = " x ".join(
+            f"{1e3 * edge:.0f}{'?' * (source == 'assumed')}"
+            for edge, source in zip(box.size, box.size_source, strict=True)
+        )
         centre = " ".join(f"{value:6.3f}" for value in box.position)
-        table.add_row(box.id, f"{box.score:.2f}", centre, size, Text("yes" if box.pickable else "no: " + ", ".join(box.reasons)))
+        table.add_row(
+            box.id, f"{box.score:.2f}", centre, size, Text("yes" if box.pickable else "no: " + ", ".join(box.reasons))
+        )
     Console().print(table)
 
 
@@ -63,11 +68,17 @@ def run(args: Namespace) -> None:
                 bag.write("/boxes/detections_2d", result.header.stamp_ns, messages.detections_2d(result))
             if args.out:
                 write_image(args.out / f"{result.header.name}.jpg", draw_overlay(color, result, frame and frame.camera))
-    notes = [f"{totals[status]} x {status}, first at frame {result.header.name}: {result.message}" for status, result in faults.items()]
+    notes = [
+        f"{totals[status]} x {status}, first at frame {result.header.name}: {result.message}"
+        for status, result in faults.items()
+    ]
     if not times:
         raise BoxdetError("no frame could be used: " + "; ".join(notes))
     for note in notes:
         print("Frames not used:", note, file=sys.stderr)
     if last.boxes and (args.command == "demo" or not (args.json or args.out or args.bag)):
         _print_boxes(last)
-    print(f"{totals['ok']} frames, {totals['detections']} detections, {totals['boxes']} boxes; median {statistics.median(times):.1f} ms a frame")
+    print(
+        f"{totals['ok']} frames, {totals['detections']} detections, {totals['boxes']} boxes; median "
+        f"{statistics.median(times):.1f} ms a frame"
+    )

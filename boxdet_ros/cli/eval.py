@@ -30,7 +30,10 @@ def run(args: Namespace) -> None:
     detector = load_detector(settings.model, settings.device, settings.threads, int8=not args.fp32)
     if detector.head.names and len(detector.head.names) != len(dataset.names):
         raise BoxdetError(f"the model knows {list(detector.head.names)}, but the dataset has {dataset.names}")
-    table, figures = Table("source", "images", "objects", "P", "R", "F1", "mAP50", "mAP50-95", "false", "ms", box=None), {}
+    table, figures = (
+        Table("source", "images", "objects", "P", "R", "F1", "mAP50", "mAP50-95", "false", "ms", box=None),
+        {},
+    )
     for source, samples in sources.items():
         found, truth, times = [], [], []
         for photo, labels in (load_labelled(sample, dataset.names) for sample in samples):
@@ -39,8 +42,13 @@ def run(args: Namespace) -> None:
             times.append(1e3 * (perf_counter() - start))
             truth.append(labels)
         scores, ms = score_detections(found, truth, settings.min_score), float(np.median(times))
-        shares = (f"{100 * x:.1f}" if scores.objects else "-" for x in (scores.precision, scores.recall, scores.f1, scores.map50, scores.map50_95))
-        table.add_row(Text(source), str(scores.images), str(scores.objects), *shares, str(scores.false_boxes), f"{ms:.1f}")
+        shares = (
+            f"{100 * x:.1f}" if scores.objects else "-"
+            for x in (scores.precision, scores.recall, scores.f1, scores.map50, scores.map50_95)
+        )
+        table.add_row(
+            Text(source), str(scores.images), str(scores.objects), *shares, str(scores.false_boxes), f"{ms:.1f}"
+        )
         figures[source] = {**asdict(scores), "ms": ms}
     print(f"{detector.model} on {detector.provider}; P, R, F1 and false boxes at score {settings.min_score}")
     Console(width=120).print(table)

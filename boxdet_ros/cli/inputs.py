@@ -46,7 +46,9 @@ def _photos(path: Path, pipeline: Pipeline) -> Iterator[Outcome]:
             continue
         start = perf_counter()
         detections, ms = detector(color, pipeline.settings.min_score), 1e3 * (perf_counter() - start)
-        yield Outcome(Result(header, header.frame_id, detections, timing_ms={"detect": ms, "fit": 0.0, "total": ms}), color)
+        yield Outcome(
+            Result(header, header.frame_id, detections, timing_ms={"detect": ms, "fit": 0.0, "total": ms}), color
+        )
 
 
 def outcomes(args: Namespace) -> Iterator[Outcome]:
@@ -78,8 +80,16 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
         if isinstance(frame, Result):
             yield Outcome(frame)
         elif rois is not None and frame.header.name not in rois:
-            yield Outcome(Result.failed(frame.header, FrameError("no_rois", f"{args.rois} has no entry for frame {frame.header.name!r}")))
+            yield Outcome(
+                Result.failed(
+                    frame.header, FrameError("no_rois", f"{args.rois} has no entry for frame {frame.header.name!r}")
+                )
+            )
         else:
             if folder:
                 pipeline.tracker.reset()
-            yield Outcome(pipeline(frame, None if rois is None else Detections.from_rois(rois[frame.header.name])), frame.color, frame)
+            yield Outcome(
+                pipeline(frame, None if rois is None else Detections.from_rois(rois[frame.header.name])),
+                frame.color,
+                frame,
+            )

@@ -43,8 +43,12 @@ def _add_model_options(command: argparse.ArgumentParser) -> None:
 
 
 def _add_input_options(command: argparse.ArgumentParser) -> None:
-    command.add_argument("input", type=Path, metavar="INPUT", help="a bag, a frame folder, an organized cloud or photos")
-    command.add_argument("--rois", type=Path, metavar="FILE", help='{"NAME": [[x1,y1,x2,y2], ...]}, in place of the network')
+    command.add_argument(
+        "input", type=Path, metavar="INPUT", help="a bag, a frame folder, an organized cloud or photos"
+    )
+    command.add_argument(
+        "--rois", type=Path, metavar="FILE", help='{"NAME": [[x1,y1,x2,y2], ...]}, in place of the network'
+    )
     command.add_argument("--config", type=Path, metavar="YAML", help="the node's parameter file")
     command.add_argument("--color-topic", metavar="TOPIC", help="for a bag with several cameras")
     command.add_argument("--depth-topic", metavar="TOPIC", help="for a bag with several cameras")
@@ -61,7 +65,9 @@ def build_parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary)
 
     command = add("demo", "Find the boxes in a rendered scene and print them.")
-    command.add_argument("--out", type=Path, metavar="DIR", help="also write the input bag, JSON, pictures and a result bag")
+    command.add_argument(
+        "--out", type=Path, metavar="DIR", help="also write the input bag, JSON, pictures and a result bag"
+    )
 
     command = add("detect", "Find boxes in a bag, a frame folder, an organized cloud or photos.")
     _add_input_options(command)
@@ -79,7 +85,10 @@ def build_parser() -> argparse.ArgumentParser:
     command.add_argument("out", type=Path, metavar="OUT", help="a new folder")
     command.add_argument("--format", choices=["frames", "yolo", "bag"], default="frames", help="default: frames")
     command.add_argument(
-        "--layout", nargs="+", choices=["pallet", "mixed", "conveyor", "floor", "close", "wall"], help="default: each in turn"
+        "--layout",
+        nargs="+",
+        choices=["pallet", "mixed", "conveyor", "floor", "close", "wall"],
+        help="default: each in turn",
     )
     command.add_argument("--sensor", choices=["stereo", "tof", "scanner"], default="stereo", help="default: stereo")
     command.add_argument("--count", type=_count, default=30, metavar="N", help="frames to render (default: 30)")
@@ -96,10 +105,16 @@ def build_parser() -> argparse.ArgumentParser:
     command.add_argument("data", type=Path, metavar="DATA", help="a dataset YAML, or a folder with images/ and labels/")
     command.add_argument("--out", type=Path, required=True, metavar="DIR")
     command.add_argument("--arch", default="yolo-refb", help="yolo-refb (default) or yolo11n")
-    command.add_argument("--backbone", metavar="TIMM_NAME", help="an ImageNet-pretrained backbone in place of the paper's")
-    command.add_argument("--init", metavar="NAME|FILE", help="start from a shipped model or a checkpoint, and take its network")
+    command.add_argument(
+        "--backbone", metavar="TIMM_NAME", help="an ImageNet-pretrained backbone in place of the paper's"
+    )
+    command.add_argument(
+        "--init", metavar="NAME|FILE", help="start from a shipped model or a checkpoint, and take its network"
+    )
     command.add_argument("--epochs", type=_count, default=100, metavar="N", help="default: 100")
-    command.add_argument("--imgsz", type=_side, default=512, metavar="S", help="longer side of the network's input (default: 512)")
+    command.add_argument(
+        "--imgsz", type=_side, default=512, metavar="S", help="longer side of the network's input (default: 512)"
+    )
     command.add_argument("--crop", type=_side, metavar="S", help="side of the training window (default: --imgsz)")
     command.add_argument("--batch", type=_count, default=8, metavar="N", help="default: 8")
     command.add_argument("--lr", type=float, default=0.001, help="peak learning rate (default: 0.001)")
@@ -107,14 +122,18 @@ def build_parser() -> argparse.ArgumentParser:
     command.add_argument("--resume", action="store_true", help="go on from DIR's checkpoint")
 
     command = add("export", "Write a checkpoint as ONNX, and with --data as INT8 ONNX too.")
-    command.add_argument("checkpoint", metavar="CHECKPOINT", help="a .safetensors file, a training folder or a shipped model")
+    command.add_argument(
+        "checkpoint", metavar="CHECKPOINT", help="a .safetensors file, a training folder or a shipped model"
+    )
     command.add_argument("--out", type=Path, required=True, metavar="FILE.onnx")
     command.add_argument("--data", type=Path, metavar="DATA", help="photos that calibrate INT8")
     command.add_argument("--imgsz", type=_side, metavar="S", help="default: as trained")
 
     command = add("eval", "Score a model on labelled photos.")
     command.add_argument("data", type=Path, metavar="DATA", help="a dataset YAML, or a folder with images/ and labels/")
-    command.add_argument("--split", choices=["train", "val", "test"], default="val", help="of a dataset YAML (default: val)")
+    command.add_argument(
+        "--split", choices=["train", "val", "test"], default="val", help="of a dataset YAML (default: val)"
+    )
     command.add_argument("--fp32", action="store_true", help="do not use the model's INT8 twin")
     command.add_argument("--json", type=Path, metavar="FILE", help="also write the figures")
     _add_model_options(command)
@@ -132,7 +151,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ModuleNotFoundError as error:
         if error.name not in _EXTRAS:
             raise
-        print(f"boxdet: {args.command} needs {error.name}; in the checkout, run: pip install '.[{_EXTRAS[error.name]}]'", file=sys.stderr)
+        print(
+            f"boxdet: {args.command} needs {error.name}; in the checkout, run: pip install '.[{_EXTRAS[error.name]}]'",
+            file=sys.stderr,
+        )
         return 1
     except KeyboardInterrupt:
         return 130

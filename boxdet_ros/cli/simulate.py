@@ -91,12 +91,17 @@ def run(args: Namespace) -> None:
         write_bag(track(sweep(scene, camera, args.sensor, args.count, photos), "Rendering", args.count), camera, out)
     elif args.format == "frames":
         indices = track(range(args.count), "Rendering")
-        write_frames((random_shot(layouts[i % len(layouts)], camera, args.sensor, (args.seed, i), photos) for i in indices), out)
+        write_frames(
+            (random_shot(layouts[i % len(layouts)], camera, args.sensor, (args.seed, i), photos) for i in indices), out
+        )
     else:
         # Labels need no calibration, so each picture gets a lens of its own.
         lenses = enumerate(track(np.random.default_rng(args.seed).uniform(0.55, 1.3, args.count), "Rendering"))
         write_yolo(
-            (random_shot(layouts[i % len(layouts)], pinhole(*args.size, lens), None, (args.seed, i), photos) for i, lens in lenses),
+            (
+                random_shot(layouts[i % len(layouts)], pinhole(*args.size, lens), None, (args.seed, i), photos)
+                for i, lens in lenses
+            ),
             out,
         )
     print(f"Wrote {args.count} frames to {out}")

@@ -4,27 +4,14 @@ from argparse import Namespace
 from dataclasses import replace
 
 import cv2
-import torch
 
 from boxdet_ros.core.errors import BoxdetError
-from boxdet_ros.detection.session import find_model
 from boxdet_ros.io.dataset import read_dataset
 from boxdet_ros.io.files import require_new
-from boxdet_ros.training.checkpoint import Checkpoint
+from boxdet_ros.training.checkpoint import Checkpoint, starting_network
 from boxdet_ros.training.export import export
 from boxdet_ros.training.network import Design, Network
 from boxdet_ros.training.trainer import STATE_FILE, Recipe, Trainer
-
-
-def _starting_network(design: Design, init: str | None) -> Network:
-    if init is None:
-        return Network(design, download=True)
-    start = Checkpoint.load(find_model(init, ".safetensors"))
-    network = Network(replace(start.design, names=design.names, imgsz=design.imgsz))
-    fresh = network.state_dict()
-    # Only the class outputs can differ in shape.
-    network.load_state_dict({name: value if value.shape == fresh[name].shape else fresh[name] for name, value in start.groups["model"].items()})
-    return network
 
 
 def run(args: Namespace) -> None:
@@ -39,7 +26,6 @@ def run(args: Namespace) -> None:
     dataset = read_dataset(args.data)
     train, val = dataset.for_training()
     cv2.setNumThreads(0)
-    torch.manual_seed(args.seed)
     recipe = Recipe(args.epochs, args.crop or args.imgsz, args.batch, args.lr, args.seed)
     if args.resume:
         checkpoint = Checkpoint.load(state)
@@ -49,7 +35,11 @@ def run(args: Namespace) -> None:
         trainer.resume(checkpoint)
     else:
         require_new(args.out)
-        trainer = Trainer(_starting_network(Design(args.arch, args.backbone, dataset.names, args.imgsz), args.init), recipe, args.out)
+        trainer = Trainer(
+            starting_network(Design(args.arch, args.backbone, dataset.names, args.imgsz), args.init, args.seed),
+            recipe,
+            args.out,
+        )
         args.out.mkdir(exist_ok=True)
     network = trainer.fit(train, val)
     Checkpoint(network.design, {"model": network.state_dict()}).save(args.out / "model.safetensors")

@@ -27,7 +27,10 @@ def _points(frame: Frame, result: Result) -> tuple[Array, Array]:
     for box in result.boxes:
         lines = [(box.corners[a], box.corners[b], PICKABLE if box.pickable else BARRED) for a, b in EDGES]
         for grasp in box.grasps:
-            lines += [(grasp.position, grasp.position + length * grasp.rotation[:, i], 255 * np.eye(3)[i]) for i, length in enumerate(_AXIS_LENGTHS)]
+            lines += [
+                (grasp.position, grasp.position + length * grasp.rotation[:, i], 255 * np.eye(3)[i])
+                for i, length in enumerate(_AXIS_LENGTHS)
+            ]
         points += [np.linspace(start, end, _LINE_POINTS) for start, end, _ in lines]
         colors += [np.tile(colour, (_LINE_POINTS, 1)) for _, _, colour in lines]
     return np.concatenate(points), np.concatenate(colors) / 255
@@ -49,7 +52,9 @@ def run(args: Namespace) -> None:
     cloud.colors = open3d.utility.Vector3dVector(colors)
     if not args.ply:
         turn = outcome.result.target_from_camera[:3, :3]
-        open3d.visualization.draw_geometries([cloud], "boxdet", lookat=np.median(points, axis=0), front=-turn[:, 2], up=-turn[:, 1], zoom=0.5)
+        open3d.visualization.draw_geometries(
+            [cloud], "boxdet", lookat=np.median(points, axis=0), front=-turn[:, 2], up=-turn[:, 1], zoom=0.5
+        )
     elif open3d.io.write_point_cloud(str(args.ply), cloud, format="ply"):
         print(f"Wrote {len(outcome.result.boxes)} boxes and the cloud to {args.ply}")
     else:

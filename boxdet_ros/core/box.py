@@ -73,13 +73,16 @@ class Box:
         return np.asarray(self.position + self.normal(face) * (self.size[face // 2] / 2))
 
     def resize(self, axis: int, size: float, sigma: float, source: Source) -> None:
-        """Give one edge a better-known length. Each of its two faces moves in proportion to its variance."""
+        """Give one edge a better-known length.
+
+        The main face stays; other faces move in proportion to their variance.
+        """
         low, high = self.face_sigma[axis].tolist()
-        share = high**2 / (low**2 + high**2)
+        share = 1 - self.main_face % 2 if axis == self.main_face // 2 else high**2 / (low**2 + high**2)
         self.position = self.position + self.rotation[:, axis] * ((size - self.size[axis]) * (share - 0.5))
         self.size[axis], self.size_source[axis] = size, source
         if source != "measured" or max(low, high) > 3 * min(low, high):
-            self.face_sigma[axis, int(high > low)] = max(sigma, min(low, high))
+            self.face_sigma[axis, int(share > 0.5)] = max(sigma, min(low, high))
 
     def reorient(self, first: int, third: int) -> None:
         """Rename the axes, so that x points out of face `first` and z out of face `third`. The solid stays the same."""
@@ -107,7 +110,9 @@ class Box:
             position=turn @ self.position + shift,
             rotation=turn @ self.rotation,
             rotation_covariance=turn @ self.rotation_covariance @ turn.T,
-            grasps=[Grasp(turn @ grasp.position + shift, turn @ grasp.rotation, grasp.quality) for grasp in self.grasps],
+            grasps=[
+                Grasp(turn @ grasp.position + shift, turn @ grasp.rotation, grasp.quality) for grasp in self.grasps
+            ],
         )
 
 

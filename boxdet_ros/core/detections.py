@@ -11,7 +11,9 @@ MAX_DETECTIONS = 1000
 
 @dataclass(frozen=True)
 class Detections:
-    """`xyxy` (N, 4) in pixels, measured from the image's corner; `scores` (N,) from 0 to 1; `classes` (N,) into `names`."""
+    """`xyxy` (N, 4) in pixels, measured from the image's corner; `scores` (N,) from 0 to 1; `classes` (N,) into
+    `names`.
+    """
 
     xyxy: Array
     scores: Array

@@ -22,7 +22,8 @@ class Header:
 
 @dataclass(frozen=True)
 class Frame:
-    """`color` is (H, W, 3) uint8 RGB; `depth` is (H, W) float32 Z in metres, 0 where invalid. `io.frames.make_frame` builds one.
+    """`color` is (H, W, 3) uint8 RGB; `depth` is (H, W) float32 Z in metres, 0 where invalid. `io.frames.make_frame`
+    builds one.
 
     `up` (3,) is a rough up in the camera frame. The two (4, 4) transforms are set when their frames are.
     """
@@ -38,8 +39,13 @@ class Frame:
     def __post_init__(self) -> None:
         # Compiled code indexes these without bounds checks.
         size = (self.camera.height, self.camera.width)
-        for name, image, shape, dtype in (("color", self.color, (*size, 3), np.uint8), ("depth", self.depth, size, np.float32)):
+        for name, image, shape, dtype in (
+            ("color", self.color, (*size, 3), np.uint8),
+            ("depth", self.depth, size, np.float32),
+        ):
             if image.shape != shape or image.dtype != dtype:
-                raise FrameError("bad_image", f"expected {name} as {np.dtype(dtype)} {shape}, got {image.dtype} {image.shape}")
+                raise FrameError(
+                    "bad_image", f"expected {name} as {np.dtype(dtype)} {shape}, got {image.dtype} {image.shape}"
+                )
             # A strided or read-only array would have Numba compile everything again for it.
             object.__setattr__(self, name, np.require(image, requirements=["C", "W", "A"]))

@@ -27,11 +27,19 @@ def _fingerprint(module: str) -> int:
     return zlib.crc32(source + repr([_fingerprint(name.decode()) for name in imports]).encode())
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, **options: bool) -> Function:
     """Compile with Numba on first use and cache on disk. The GIL is released while the function runs."""
     # Numba's cache notices changes to a function's own file only, and would keep running the old code of what it calls.
     function.__qualname__ += f"_{_fingerprint(function.__module__):x}"
-    return cast(Function, njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+    return cast(Function, njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)(function))
+
+
+def compiled_inline(function: Function) -> Function:
+    """For a helper of inner loops that allocates nothing.
+
+    It is compiled with no reference counting, which would otherwise cost more than its arithmetic.
+    """
+    return compiled(function, forceinline=True, _nrt=False)
 
 
 class _FirstCompile(event.Listener):  # type: ignore[misc]

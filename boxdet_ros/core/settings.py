@@ -21,35 +21,58 @@ class Settings:
     """Lengths are metres. Volumes and directions are in the target frame. A list of zeros means "not set"."""
 
     model: str = _setting("yolo-refb", "A shipped model, or the path of an ONNX file.")
-    device: str = _setting("auto", "Where the network runs. A GPU named here must be present.", choices=("auto", "cpu", "cuda", "tensorrt"))
-    threads: int = _setting(0, "CPU threads for the network; 0 takes all usable cores but one, up to 4.", range=(0, 256))
+    device: str = _setting(
+        "auto", "Where the network runs. A GPU named here must be present.", choices=("auto", "cpu", "cuda", "tensorrt")
+    )
+    threads: int = _setting(
+        0, "CPU threads for the network; 0 takes all usable cores but one, up to 4.", range=(0, 256)
+    )
     min_score: float = _setting(0.4, "Lowest detection score that is fitted.", range=(0.001, 1))
     target_frame: str = _setting("", "Frame of the output; empty for the colour camera's.")
     fixed_frame: str = _setting("", "A still frame with z up, for tracking and gravity; empty for none.")
-    up: Numbers = _setting((0.0,) * 3, "Rough up (within 30 degrees) in the camera frame, used when there is no fixed frame.", length=3)
+    up: Numbers = _setting(
+        (0.0,) * 3, "Rough up (within 30 degrees) in the camera frame, used when there is no fixed frame.", length=3
+    )
     catalogue: str = _setting("", "Path of a YAML list of known carton sizes; empty for none.")
     gripper: str = _setting("suction", "Which grasps are planned.", choices=("suction", "dual_arm"))
     order: str = _setting("highest", "Which pick comes first.", choices=("highest", "nearest", "direction"))
     order_direction: Numbers = _setting((1.0, 0.0, 0.0), "With order `direction`, picks advance this way.", length=3)
-    workspace: Numbers = _setting((0.0,) * 6, "x, y, z minimum, then maximum. A pick's centre must be inside.", length=6, bounds=True)
+    workspace: Numbers = _setting(
+        (0.0,) * 6, "x, y, z minimum, then maximum. A pick's centre must be inside.", length=6, bounds=True
+    )
     exclusions: Numbers = _setting(
-        (0.0,) * 6, "Six numbers for each volume, as in `workspace`. A pick must touch none.", length=6, bounds=True, repeats=True
+        (0.0,) * 6,
+        "Six numbers for each volume, as in `workspace`. A pick must touch none.",
+        length=6,
+        bounds=True,
+        repeats=True,
     )
     edge_limits: Numbers = _setting((0.02, 1.2), "Shortest and longest edge of a pick.", length=2, bounds=True)
     max_tilt_deg: float = _setting(25.0, "Greatest lean of a pick.", range=(0, 45))
     cup_diameter: float = _setting(0.04, "Suction: size of the flat patch that the cup needs.", range=(0.005, 1))
-    grip_width: Numbers = _setting((0.15, 0.6), "Dual arm: least and greatest distance between the hands.", length=2, bounds=True)
+    grip_width: Numbers = _setting(
+        (0.15, 0.6), "Dual arm: least and greatest distance between the hands.", length=2, bounds=True
+    )
     grip_height: Numbers = _setting(
-        (0.04, 1.4), "Dual arm: lowest and highest grip, above the target frame's origin or else the floor.", length=2, bounds=True
+        (0.04, 1.4),
+        "Dual arm: lowest and highest grip, above the target frame's origin or else the floor.",
+        length=2,
+        bounds=True,
     )
     max_approach_deg: float = _setting(
-        30.0, "Dual arm: greatest angle between the approach and the target frame's x axis, or else the view.", range=(0, 90)
+        30.0,
+        "Dual arm: greatest angle between the approach and the target frame's x axis, or else the view.",
+        range=(0, 90),
     )
     side_clearance: float = _setting(0.08, "Dual arm: free space that each hand needs.", range=(0.02, 1))
-    max_skew: float = _setting(0.017, "Greatest difference between paired colour and depth stamps, in seconds.", range=(1e-6, 1))
+    max_skew: float = _setting(
+        0.017, "Greatest difference between paired colour and depth stamps, in seconds.", range=(1e-6, 1)
+    )
     tf_timeout: float = _setting(0.2, "How long a frame waits for its transforms, in seconds.", range=(0, 10))
     on_demand: bool = _setting(False, "Node: work only when `boxes/capture` is called.")
-    capture_timeout: float = _setting(3.0, "Node: how long `boxes/capture` waits for a usable frame, in seconds.", range=(0.01, 600))
+    capture_timeout: float = _setting(
+        3.0, "Node: how long `boxes/capture` waits for a usable frame, in seconds.", range=(0.01, 600)
+    )
 
     def __post_init__(self) -> None:
         for definition in fields(self):
@@ -98,7 +121,9 @@ def _checked(name: str, value: Any, default: Any, rules: Mapping[str, Any]) -> A
     if "range" in rules:
         number, (low, high) = _number(name, value), rules["range"]
         if not low <= number <= high or type(default)(number) != number:
-            raise BoxdetError(f"{name}: expected a {'whole ' * isinstance(default, int)}number from {low} to {high}, got {value!r}")
+            raise BoxdetError(
+                f"{name}: expected a {'whole ' * isinstance(default, int)}number from {low} to {high}, got {value!r}"
+            )
         return type(default)(number)
     if not isinstance(value, type(default)) or value not in rules.get("choices", [value]):
         expected = " or ".join(rules.get("choices", ["text" if isinstance(default, str) else "true or false"]))
@@ -110,4 +135,8 @@ def describe_limits(rules: Mapping[str, Any]) -> str:
     """What a setting accepts, from its field's metadata."""
     if "range" in rules:
         return "{:g} to {:g}".format(*rules["range"])
-    return f"{'a multiple of ' * ('repeats' in rules)}{rules['length']} numbers" if "length" in rules else ", ".join(rules.get("choices", ()))
+    return (
+        f"{'a multiple of ' * ('repeats' in rules)}{rules['length']} numbers"
+        if "length" in rules
+        else ", ".join(rules.get("choices", ()))
+    )

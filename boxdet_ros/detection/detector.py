@@ -40,13 +40,19 @@ class Detector:
 
 
 def load_detector(model: str = "yolo-refb", device: str = "auto", threads: int = 0, int8: bool = True) -> Detector:
-    """Open one of our exports or an Ultralytics one, and run it once. On the CPU, the model's INT8 twin is preferred."""
+    """Open one of our exports or an Ultralytics one, and run it once.
+
+    On the CPU, the model's INT8 twin is preferred.
+    """
     path = find_model(model)
     session = open_session(path, device, threads)
     if int8 and session.get_providers()[0] == CPU and int8_twin(path).exists():
         twin = open_session(int8_twin(path), "cpu", threads)
         # A twin left behind by an earlier model of the same name must not stand in for this one.
-        if twin.get_modelmeta().custom_metadata_map.get("source_sha256") == hashlib.sha256(path.read_bytes()).hexdigest():
+        if (
+            twin.get_modelmeta().custom_metadata_map.get("source_sha256")
+            == hashlib.sha256(path.read_bytes()).hexdigest()
+        ):
             session, path = twin, int8_twin(path)
     metadata, (entry, *others) = session.get_modelmeta().custom_metadata_map, session.get_inputs()
     ours = "boxdet_format" in metadata
@@ -69,4 +75,6 @@ def load_detector(model: str = "yolo-refb", device: str = "auto", threads: int =
     except Exception as error:  # ours, or ONNX Runtime's, which share no narrower base class
         raise BoxdetError(f"{path}: {' '.join(str(error).split())}") from error
     first = [session.get_outputs()[0].name]
-    return Detector(lambda image: outputs(image, first)[0], head, limit_hw, fixed, str(path), session.get_providers()[0])
+    return Detector(
+        lambda image: outputs(image, first)[0], head, limit_hw, fixed, str(path), session.get_providers()[0]
+    )

@@ -44,16 +44,22 @@ def identify(shapes: Sequence[tuple[int, ...]], metadata: Mapping[str, str]) -> 
         _, rows, columns = shapes[0]
         classes = rows - 4 - _EXTRA_COLUMNS[task]
         if classes >= 1 and columns >= _MIN_ANCHORS and (len(names) == classes if names else columns > rows):
-            fitting.append(Head(task, False, names or (("box",) if classes == 1 else tuple(f"class{i}" for i in range(classes)))))
+            fitting.append(
+                Head(task, False, names or (("box",) if classes == 1 else tuple(f"class{i}" for i in range(classes))))
+            )
         if columns == 6 + _EXTRA_COLUMNS[task]:
             fitting.append(Head(task, True, names or ()))
     fitting = [head for head in fitting if metadata.get("task", head.task) == head.task]
     if len(fitting) == 1:
         return fitting[0]
-    found = f"outputs {list(shapes)}, task {metadata.get('task', 'not given')}, {len(names) if names else 'no'} class names"
+    found = (
+        f"outputs {list(shapes)}, task {metadata.get('task', 'not given')}, {len(names) if names else 'no'} class names"
+    )
     if fitting:
         options = " or ".join(f"{head.task} with {len(head.names)} classes" for head in fitting)
-        raise BoxdetError(f"its layout is ambiguous ({found}): {options}. Export it again with `task` and `names` metadata")
+        raise BoxdetError(
+            f"its layout is ambiguous ({found}): {options}. Export it again with `task` and `names` metadata"
+        )
     raise BoxdetError(f"it is not a YOLO detect, OBB or segment model ({found})")
 
 
@@ -68,7 +74,9 @@ def _suppress(xywh: Array, angles: Array | None, scores: Array, classes: Array) 
     """Indices that survive NMS within each class, best first."""
     centres = xywh[:, :2] + classes[:, None] * 10_000.0
     if angles is None:
-        kept = cv2.dnn.NMSBoxes(np.hstack([centres - xywh[:, 2:] / 2, xywh[:, 2:]]).tolist(), scores.tolist(), 0, _NMS_IOU)
+        kept = cv2.dnn.NMSBoxes(
+            np.hstack([centres - xywh[:, 2:] / 2, xywh[:, 2:]]).tolist(), scores.tolist(), 0, _NMS_IOU
+        )
     else:
         rectangles = list(zip(centres.tolist(), xywh[:, 2:].tolist(), np.degrees(angles).tolist(), strict=True))
         kept = cv2.dnn.NMSBoxesRotated(rectangles, scores.tolist(), 0, _NMS_IOU)
@@ -76,7 +84,10 @@ def _suppress(xywh: Array, angles: Array | None, scores: Array, classes: Array) 
 
 
 def decode(output: Array, head: Head, min_score: float) -> tuple[Array, Array, Array]:
-    """A model's first output to `xyxy` in input pixels, scores and classes, best first. A rotated box gives its bounds."""
+    """A model's first output to `xyxy` in input pixels, scores and classes, best first.
+
+    A rotated box gives its bounds.
+    """
     table = output[0] if head.end_to_end else output[0].T
     scores = table[:, 4] if head.end_to_end else output[0, 4 : 4 + len(head.names)].max(axis=0)
     chosen = np.flatnonzero(scores >= min_score)

@@ -27,6 +27,12 @@ def letterbox(image: Array, limit_hw: tuple[int, int], fixed: bool) -> tuple[Arr
     spare_y, spare_x = (limit_hw[0] - height, limit_hw[1] - width) if fixed else (-height % STRIDE, -width % STRIDE)
     top, left = spare_y // 2, spare_x // 2
     padded = cv2.copyMakeBorder(
-        resize(image, width, height), top, spare_y - top, left, spare_x - left, cv2.BORDER_CONSTANT, value=(PAD_VALUE,) * 3
+        resize(image, width, height),
+        top,
+        spare_y - top,
+        left,
+        spare_x - left,
+        cv2.BORDER_CONSTANT,
+        value=(PAD_VALUE,) * 3,
     )
     return padded, np.array([width / columns, height / rows]), np.array([left, top])

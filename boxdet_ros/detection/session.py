@@ -40,7 +40,9 @@ def usable_cores() -> int:
 def _providers(device: str) -> list[Any]:
     available = onnxruntime.get_available_providers()
     if device in _GPUS and _GPUS[device] not in available:
-        raise BoxdetError(f"device {device} is not available: ONNX Runtime offers {', '.join(available)}. Install onnxruntime-gpu")
+        raise BoxdetError(
+            f"device {device} is not available: ONNX Runtime offers {', '.join(available)}. Install onnxruntime-gpu"
+        )
     wanted = {"auto": ["tensorrt", "cuda"], "tensorrt": ["tensorrt", "cuda"], "cuda": ["cuda"], "cpu": []}[device]
     cache = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "boxdet_tensorrt"
     tensorrt = {"trt_fp16_enable": True, "trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache)}
@@ -48,7 +50,10 @@ def _providers(device: str) -> list[Any]:
 
 
 def open_session(path: Path, device: str, threads: int) -> onnxruntime.InferenceSession:
-    """`threads` 0 leaves one core for the camera driver. A GPU that was asked for by name and fails to start is an error."""
+    """`threads` 0 leaves one core for the camera driver.
+
+    A GPU that was asked for by name and fails to start is an error.
+    """
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or min(max(1, usable_cores() - 1), _MAX_DEFAULT_THREADS)
     options.log_severity_level = 3
@@ -59,6 +64,8 @@ def open_session(path: Path, device: str, threads: int) -> onnxruntime.Inference
     except Exception as error:  # ONNX Runtime's errors share no narrower base class
         raise BoxdetError(f"{path}: not a usable ONNX model: {' '.join(str(error).split())}") from error
     if device in _GPUS and session.get_providers()[0] != _GPUS[device]:
-        raise BoxdetError(f"device {device} failed to start, leaving {session.get_providers()[0]}; check its driver and libraries")
+        raise BoxdetError(
+            f"device {device} failed to start, leaving {session.get_providers()[0]}; check its driver and libraries"
+        )
     session.disable_fallback()
     return session

@@ -26,7 +26,9 @@ class Catalogue:
         allowed = self.tolerances + 2 * np.where(measured, np.hypot(*box.face_sigma.T), box.tolerance)
         # A support is an upper bound: a shorter SKU may be standing on another.
         bounded = np.array([source == "support" for source in box.size_source])
-        fits = np.flatnonzero(((np.abs(excess) <= allowed) | ~measured).all(axis=1) & ((excess <= allowed) | ~bounded).all(axis=1))
+        fits = np.flatnonzero(
+            ((np.abs(excess) <= allowed) | ~measured).all(axis=1) & ((excess <= allowed) | ~bounded).all(axis=1)
+        )
         box.skus = list(dict.fromkeys(self.names[i] for i in fits))
         for axis in np.flatnonzero(~measured).tolist() if len(fits) else []:
             tolerance = float(self.tolerances[fits].max())

@@ -8,12 +8,20 @@ import numpy as np
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.jit import compiled
-from boxdet_ros.geometry.pixels import Roi, median, set_row
-from boxdet_ros.geometry.plane import dominant_plane, edge_angles, heaviest_patch, plane_axes, plane_tolerance, sample_grid
+from boxdet_ros.geometry.pixels import Roi, Vector, median, set_row
+from boxdet_ros.geometry.plane import (
+    corner_share,
+    dominant_plane,
+    edge_angles,
+    heaviest_patch,
+    plane_axes,
+    plane_tolerance,
+    sample_grid,
+)
 from boxdet_ros.geometry.rectangle import find_rectangle
 from boxdet_ros.geometry.refine import MAIN_FACE, refine
 from boxdet_ros.geometry.sides import AT_EDGE, find_third_edge
-from boxdet_ros.geometry.verify import survey_face, survey_roi
+from boxdet_ros.geometry.verify import is_cut, leaves_strip, stands_out, survey_face, survey_roi, survey_sides
 
 # How far the chain got.
 FITTED, NO_DEPTH, NO_PLANE, NO_RECTANGLE = range(4)
@@ -21,7 +29,10 @@ _MIN_SAMPLES = 16
 
 
 class Cuboid(NamedTuple):
-    """The raw result. See `pixels` for `axes` and `bounds`, `refine` for `covariance`, and `edges` for `edges` (4, 6)."""
+    """The raw result.
+
+    See `pixels` for `axes` and `bounds`, `refine` for `covariance`, and `edges` for `edges` (4, 5).
+    """
 
     stage: int
     axes: Array
@@ -30,9 +41,15 @@ class Cuboid(NamedTuple):
     edges: Array
     noise: float
     tolerance: float
-    faces: int
+    faces: int  # a bit for each face that gave depth
     ending: int
     side_pixel: float
+    corner_share: float
+    cut: bool  # by the image's border
+    stands_out: bool
+    leaves_strip: bool
+    side_bulge: float  # this and the next are from `survey_sides`
+    side_share: float
     face: tuple[float, float, float, float, float]  # from `survey_face`
     roi: tuple[float, float, float, float]  # from `survey_roi`
 
@@ -40,12 +57,34 @@ class Cuboid(NamedTuple):
 @compiled
 def _failure(stage: int) -> Cuboid:
     empty = np.zeros((0, 0))
-    return Cuboid(stage, empty, empty, empty, empty, 0.0, 0.0, 0, 0, 0.0, (0.0, 0.0, 0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 0.0))
+    return Cuboid(
+        stage,
+        empty,
+        empty,
+        empty,
+        empty,
+        0.0,
+        0.0,
+        0,
+        0,
+        0.0,
+        0.0,
+        False,
+        False,
+        False,
+        0.0,
+        0.0,
+        (0.0, 0.0, 0.0, 0.0, 0.0),
+        (0.0, 0.0, 0.0, 0.0),
+    )
 
 
 @compiled
-def fit_cuboid(depth: Array, color: Array, k: Pinhole, roi: Roi, claimed: Array) -> Cuboid:
-    """Fit the cuboid in an RoI that lies inside the image, ignoring depth on the `claimed` (N, 5, 3) solids."""
+def fit_cuboid(depth: Array, color: Array, k: Pinhole, roi: Roi, claimed: Array, hint: Vector) -> Cuboid:
+    """Fit the cuboid in an RoI that lies inside the image, ignoring depth on the `claimed` (N, 5, 3) solids.
+
+    `hint`, unless zero, is the direction of a neighbour's edge.
+    """
     samples, columns, spacing, noise = sample_grid(depth, k, roi, claimed)
     depths, count = np.empty(len(samples)), 0
     for n in range(len(samples)):
@@ -58,12 +97,12 @@ def fit_cuboid(depth: Array, color: Array, k: Pinhole, roi: Roi, claimed: Array)
     noise = min(noise, 0.002 * z * (1 + z))  # no usable depth camera is noisier; beyond this it is the object's shape
     tolerance = plane_tolerance(noise, z)
     normal, offset, members = dominant_plane(samples, columns, tolerance)
-    patch = heaviest_patch(samples, columns, members)
+    patch = heaviest_patch(samples, columns, members, normal, offset)
     if len(patch) < _MIN_SAMPLES:
         return _failure(NO_PLANE)
 
     best, axes, bounds = -math.inf, np.zeros((3, 3)), np.zeros((3, 2))
-    for angle in edge_angles(color, k, samples, columns, patch, spacing, normal):
+    for angle in edge_angles(color, k, samples, columns, patch, spacing, normal, hint):
         trial_axes, trial_bounds = np.empty((3, 3)), np.full((3, 2), offset)
         x, y = plane_axes(normal, angle)
         for i, axis in enumerate((x, y, normal)):
@@ -74,16 +113,38 @@ def fit_cuboid(depth: Array, color: Array, k: Pinhole, roi: Roi, claimed: Array)
     if best == -math.inf:
         return _failure(NO_RECTANGLE)
 
-    edges, ending = np.zeros((4, 6)), 0
+    edges, ending, faces = np.zeros((4, 5)), 0, 0
     for attempt in range(3):
+        if attempt == 2 and faces == 1 << MAIN_FACE:
+            break  # no side has moved the main face, so another round would read the same
         if attempt:
             ending, side_pixel = find_third_edge(depth, color, k, roi, tolerance, axes, bounds)
-        covariance, faces = refine(depth, color, k, noise, tolerance, axes, bounds, attempt == 0, ending == AT_EDGE, edges)
+        covariance, faces = refine(
+            depth, color, k, noise, tolerance, axes, bounds, attempt == 0, ending == AT_EDGE, edges
+        )
         if not (bounds[0, 1] > bounds[0, 0] and bounds[1, 1] > bounds[1, 0] and bounds[2, 1] < 0):
             return _failure(NO_RECTANGLE)
     bounds[2, 0] = min(bounds[2, 0], bounds[2, 1] - 1e-4)
     face = survey_face(depth, k, tolerance, axes, bounds, MAIN_FACE)
+    side_bulge, side_share = survey_sides(depth, k, noise, tolerance, axes, bounds, faces)
+    cut = is_cut(depth, k, roi, tolerance, axes, bounds)
     return Cuboid(
-        FITTED, axes, bounds, covariance, edges, noise, tolerance, faces, ending, side_pixel, face,
-        survey_roi(k, roi, samples, tolerance, axes, bounds),
+        FITTED,
+        axes,
+        bounds,
+        covariance,
+        edges,
+        noise,
+        tolerance,
+        faces,
+        ending,
+        side_pixel,
+        corner_share(patch, columns),
+        cut,
+        stands_out(depth, k, tolerance, axes, bounds),
+        leaves_strip(depth, k, tolerance, axes, bounds, edges),
+        side_bulge,
+        side_share,
+        face,
+        survey_roi(depth, k, roi, samples, tolerance, axes, bounds),
     )

@@ -48,7 +48,10 @@ def _carrying_plane(planes: list[tuple[Array, float]], boxes: list[Box]) -> Arra
     """The normal of the one plane that the boxes can be standing on."""
     square = [plane for plane in planes if np.median([np.abs(plane[0] @ box.rotation).max() for box in boxes]) > _EXACT]
     corners = np.concatenate([box.corners for box in boxes])
-    tests = [[normal for normal, offset in square if np.abs(corners @ normal - offset).min() < reach] for reach in (_STANDS_ON, _STANDS_ON_PALLET)]
+    tests = [
+        [normal for normal, offset in square if np.abs(corners @ normal - offset).min() < reach]
+        for reach in (_STANDS_ON, _STANDS_ON_PALLET)
+    ]
     # A lone plane behind boxes that run off the image may as well be the wall behind a stack.
     if not any("cut_by_border" in box.reasons for box in boxes):
         tests.append([normal for normal, _ in square])
@@ -62,7 +65,9 @@ def find_ground(cloud: Cloud, boxes: list[Box], gravity_up: Array | None, rough_
     if up is None and rough_up is not None:
         rough = rough_up / np.linalg.norm(rough_up)
         tops = [top for box in boxes if (top := box.normal(box.face_towards(rough))) @ rough > _ROUGH]
-        up = next((normal for normal, _ in planes if normal @ rough > _ROUGH), np.median(tops, axis=0) if tops else rough)
+        up = next(
+            (normal for normal, _ in planes if normal @ rough > _ROUGH), np.median(tops, axis=0) if tops else rough
+        )
         up = up / np.linalg.norm(up)
     elif up is None:
         up = _carrying_plane(planes, boxes) if boxes else next((normal for normal, _ in planes), None)

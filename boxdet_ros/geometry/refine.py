@@ -6,11 +6,25 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Pinhole
-from boxdet_ros.core.jit import compiled
-from boxdet_ros.geometry.edges import OCCLUDED, STATIONS, trace_edge
+from boxdet_ros.core.jit import compiled, compiled_inline
+from boxdet_ros.geometry.edges import STATIONS, trace_edge
 from boxdet_ros.geometry.pixels import (
-    IN_FRONT, Vector, combine, cross, dot, is_facing, median, moved, nearest_pixel, pixels_a_metre, probe, ray, row, scaled,
-    set_row, unit,
+    NO_DEPTH,
+    Vector,
+    combine,
+    cross,
+    dot,
+    is_facing,
+    median,
+    moved,
+    nearest_pixel,
+    pixels_a_metre,
+    probe,
+    ray,
+    row,
+    scaled,
+    set_row,
+    unit,
 )
 
 MAIN_FACE, HIDDEN_FACE = 5, 4
@@ -26,12 +40,24 @@ _FACE, _END, _SIGMA, _WEIGHT = 3, 4, 5, 6
 
 
 @compiled
-def _read_face(depth: Array, k: Pinhole, noise: float, tolerance: float, axes: Array, bounds: Array, face: int, readings: Array, count: int) -> int:
+def _read_face(
+    depth: Array,
+    k: Pinhole,
+    noise: float,
+    tolerance: float,
+    axes: Array,
+    bounds: Array,
+    face: int,
+    readings: Array,
+    count: int,
+) -> int:
     """Append the depth points of one face. Returns the new count, unchanged if too little of the face is seen."""
     a, grid = face // 2, _MAIN_GRID if face == MAIN_FACE else _SIDE_GRID
     b, c, sign = (a + 1) % 3, (a + 2) % 3, 2.0 * (face % 2) - 1
     normal, offset = scaled(row(axes, a), sign), sign * bounds[a, face % 2]
-    centre = combine(normal, offset, row(axes, b), (bounds[b, 0] + bounds[b, 1]) / 2, row(axes, c), (bounds[c, 0] + bounds[c, 1]) / 2)
+    centre = combine(
+        normal, offset, row(axes, b), (bounds[b, 0] + bounds[b, 1]) / 2, row(axes, c), (bounds[c, 0] + bounds[c, 1]) / 2
+    )
     facing = -offset / math.sqrt(dot(centre, centre))
     reach_b = bounds[b, 1] - bounds[b, 0] - 2 * _RIM_PX / pixels_a_metre(k, centre, row(axes, b), row(axes, c))
     reach_c = bounds[c, 1] - bounds[c, 0] - 2 * _RIM_PX / pixels_a_metre(k, centre, row(axes, c), row(axes, b))
@@ -39,10 +65,14 @@ def _read_face(depth: Array, k: Pinhole, noise: float, tolerance: float, axes: A
         return count
     pixel, heights, found = centre[2] / k[0], np.empty(grid * grid), count
     for n in range(grid * grid):
-        point = moved(moved(centre, row(axes, b), reach_b * (n % grid / (grid - 1) - 0.5)), row(axes, c), reach_c * (n // grid / (grid - 1) - 0.5))
+        point = moved(
+            moved(centre, row(axes, b), reach_b * (n % grid / (grid - 1) - 0.5)),
+            row(axes, c),
+            reach_c * (n // grid / (grid - 1) - 0.5),
+        )
         u, v = nearest_pixel(k, point)
         state, height = probe(depth, k, u, v, normal, offset, tolerance)
-        if state <= IN_FRONT and abs(height) < 2 * tolerance + (0 if face == MAIN_FACE else 4 * pixel):
+        if state < NO_DEPTH and abs(height) < 2 * tolerance + (0 if face == MAIN_FACE else 4 * pixel):
             set_row(readings, found, scaled(ray(k, float(u), float(v)), float(depth[v, u])))
             heights[found - count] = height
             found += 1
@@ -56,14 +86,17 @@ def _read_face(depth: Array, k: Pinhole, noise: float, tolerance: float, axes: A
     return found
 
 
-@compiled
+@compiled_inline
 def _local(axes: Array, vector: Vector) -> Vector:
     return dot(row(axes, 0), vector), dot(row(axes, 1), vector), dot(row(axes, 2), vector)
 
 
 @compiled
 def _step(readings: Array, count: int, softness: float, axes: Array, bounds: Array) -> Array:
-    """One robust Gauss-Newton step, in place. Returns the (9, 9) covariance of turns about the centre and of the faces."""
+    """One robust Gauss-Newton step, in place.
+
+    Returns the (9, 9) covariance of turns about the centre and of the faces.
+    """
     normal, right, slope = np.zeros((9, 9)), np.zeros(9), np.zeros(5)
     centre = ((bounds[0, 0] + bounds[0, 1]) / 2, (bounds[1, 0] + bounds[1, 1]) / 2, (bounds[2, 0] + bounds[2, 1]) / 2)
     for i in range(9):
@@ -80,7 +113,10 @@ def _step(readings: Array, count: int, softness: float, axes: Array, bounds: Arr
             b, at_end = end // 2, bounds[end // 2, end % 2]
             length = math.sqrt(seen[a] ** 2 + seen[b] ** 2)
             push[0, a], push[0, b] = -seen[b] / length, seen[a] / length
-            miss, along_ray = -(push[0, a] * at_face + push[0, b] * at_end), (seen[a] * at_face + seen[b] * at_end) / length**2
+            miss, along_ray = (
+                -(push[0, a] * at_face + push[0, b] * at_end),
+                (seen[a] * at_face + seen[b] * at_end) / length**2,
+            )
             slope[4] = push[0, b]
         slope[0], slope[1], slope[2] = cross(moved(scaled(seen, along_ray), centre, -1.0), row(push, 0))
         slope[3], sigma, columns = push[0, a], readings[n, _SIGMA], (0, 1, 2, 3 + face, 3 + end)
@@ -107,11 +143,22 @@ def _step(readings: Array, count: int, softness: float, axes: Array, bounds: Arr
 
 
 @compiled
-def refine(depth: Array, color: Array, k: Pinhole, noise: float, tolerance: float, axes: Array, bounds: Array, first: bool,
-           foot_is_edge: bool, reports: Array) -> tuple[Array, int]:
-    """Read all faces and edges in view and fit the cuboid to them, in place. Returns the covariance and the faces with depth.
+def refine(
+    depth: Array,
+    color: Array,
+    k: Pinhole,
+    noise: float,
+    tolerance: float,
+    axes: Array,
+    bounds: Array,
+    first: bool,
+    foot_is_edge: bool,
+    reports: Array,
+) -> tuple[Array, int]:
+    """Read all faces and edges in view and fit the cuboid to them, in place. Returns the covariance and a bit for each
+    face with depth.
 
-    `reports` (4, 6) gets the main face's edges. The far edge of the sides is read only if `foot_is_edge`.
+    `reports` (4, 5) gets the main face's edges. The far edge of the sides is read only if `foot_is_edge`.
     """
     readings, count = np.empty((_MAX_READINGS, 7)), 0
     has_depth = np.zeros(6, np.bool_)
@@ -119,17 +166,23 @@ def refine(depth: Array, color: Array, k: Pinhole, noise: float, tolerance: floa
         if is_facing(bounds, face // 2, face % 2):
             found = _read_face(depth, k, noise, tolerance, axes, bounds, face, readings, count)
             has_depth[face], count = found > count, found
-    pixels, unused = np.empty((STATIONS, 2)), np.empty(6)
+    pixels, unused = np.empty((STATIONS, 2)), np.empty(5)
     for face in range(6):
         for end in range(5):
-            if face // 2 == end // 2 or not (face == MAIN_FACE or has_depth[face]) or (end == HIDDEN_FACE and not foot_is_edge):
+            if (
+                face // 2 == end // 2
+                or not (face == MAIN_FACE or has_depth[face])
+                or (end == HIDDEN_FACE and not foot_is_edge)
+            ):
                 continue
             if face != MAIN_FACE and is_facing(bounds, end // 2, end % 2):
                 continue
             report = reports[end] if face == MAIN_FACE else unused
-            found, noise_px = trace_edge(depth, color, k, tolerance, axes, bounds, face, end, 3 if first else 1, pixels, report)
+            found, noise_px = trace_edge(
+                depth, color, k, tolerance, axes, bounds, face, end, 3 if first else 1, pixels, report
+            )
             # Two planes fix the edge between them, and do so even if colour and depth are slightly misregistered.
-            if has_depth[end] or report[OCCLUDED] > 0.4:
+            if has_depth[end]:
                 continue
             z = combine(row(axes, 0), bounds[0, 0], row(axes, 1), bounds[1, 0], row(axes, 2), bounds[2, 1])[2]
             for n in range(min(found, _MAX_READINGS - count)):
@@ -139,4 +192,4 @@ def refine(depth: Array, color: Array, k: Pinhole, noise: float, tolerance: floa
                 count += 1
     _step(readings, count, 20.0 if first else 10.0, axes, bounds)
     _step(readings, count, 6.0, axes, bounds)
-    return _step(readings, count, 4.0, axes, bounds), int(has_depth.sum())
+    return _step(readings, count, 4.0, axes, bounds), sum([1 << face for face in range(6) if has_depth[face]])

@@ -1,4 +1,7 @@
-"""Tests of points, depth and cuboids against cuboids. A solid is (5, 3): three axes, centre, half sizes, in the camera frame."""
+"""Tests of points, depth and cuboids against cuboids.
+
+A solid is (5, 3): three axes, centre, half sizes, in the camera frame.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +11,7 @@ import numpy as np
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.camera import Pinhole
-from boxdet_ros.core.jit import compiled
+from boxdet_ros.core.jit import compiled, compiled_inline
 from boxdet_ros.geometry.pixels import Vector, combine, cross, dot, grown, moved, project, ray, row, scaled
 
 _SAMPLE_SPACING = 0.008
@@ -33,17 +36,19 @@ def part_of(solids: Array, i: int, low: Vector, high: Vector) -> Array:
     return part
 
 
-@compiled
+@compiled_inline
 def outside_by(solids: Array, i: int, point: Vector) -> float:
     """Metres by which a point is outside solid `i`, along its worst axis; negative inside."""
     x, y, z = point[0] - solids[i, 3, 0], point[1] - solids[i, 3, 1], point[2] - solids[i, 3, 2]
     worst = -1e9
     for axis in range(3):
-        worst = max(worst, abs(solids[i, axis, 0] * x + solids[i, axis, 1] * y + solids[i, axis, 2] * z) - solids[i, 4, axis])
+        worst = max(
+            worst, abs(solids[i, axis, 0] * x + solids[i, axis, 1] * y + solids[i, axis, 2] * z) - solids[i, 4, axis]
+        )
     return worst
 
 
-@compiled
+@compiled_inline
 def on_surface(solids: Array, point: Vector, margin: float) -> bool:
     """Whether a point is within `margin` of any solid's surface."""
     for i in range(len(solids)):  # noqa: SIM110 (Numba has no generator expressions)
@@ -57,15 +62,27 @@ def window(solid: Array, k: Pinhole, margin: float, height: int, width: int) -> 
     """Pixels x1, y1, x2, y2 that can see a (5, 3) solid grown by `margin`, within the image."""
     box = (math.inf, math.inf, -math.inf, -math.inf)
     for n in range(8):
-        a, b, c = (solid[4, 0] + margin) * (n % 2 * 2 - 1), (solid[4, 1] + margin) * (n // 2 % 2 * 2 - 1), (solid[4, 2] + margin) * (n // 4 * 2 - 1)
+        a, b, c = (
+            (solid[4, 0] + margin) * (n % 2 * 2 - 1),
+            (solid[4, 1] + margin) * (n // 2 % 2 * 2 - 1),
+            (solid[4, 2] + margin) * (n // 4 * 2 - 1),
+        )
         u, v = project(k, moved(combine(row(solid, 0), a, row(solid, 1), b, row(solid, 2), c), row(solid, 3), 1.0))
         box = grown(box, u, v)
-    return int(min(max(box[0], 0), width)), int(min(max(box[1], 0), height)), int(max(min(box[2] + 1, width), 0)), int(max(min(box[3] + 1, height), 0))
+    return (
+        int(min(max(box[0], 0), width)),
+        int(min(max(box[1], 0), height)),
+        int(max(min(box[2] + 1, width), 0)),
+        int(max(min(box[3] + 1, height), 0)),
+    )
 
 
 @compiled
 def area_inside(depth: Array, k: Pinhole, part: Array, tolerance: float) -> float:
-    """Square metres, as the camera sees them, of surface in a (1, 5, 3) solid. Pixels that fly across a step are left out."""
+    """Square metres, as the camera sees them, of surface in a (1, 5, 3) solid.
+
+    Pixels that fly across a step are left out.
+    """
     x1, y1, x2, y2 = window(part[0], k, 0.0, depth.shape[0] - 1, depth.shape[1] - 1)
     step, area = max(1, int(_SAMPLE_SPACING * k[0] / max(part[0, 3, 2], 0.3))), 0.0
     for v in range(max(y1, 1), y2, step):
@@ -77,7 +94,7 @@ def area_inside(depth: Array, k: Pinhole, part: Array, tolerance: float) -> floa
     return area
 
 
-@compiled
+@compiled_inline
 def _reach(solid: Array, direction: Vector) -> float:
     reach = 0.0
     for axis in range(3):
@@ -93,7 +110,9 @@ def touching(part: Array, solids: Array, margin: float) -> list[int]:
         other = solids[i]
         apart = moved(row(other, 3), row(own, 3), -1.0)
         for n in range(15):
-            axis = row(own, n) if n < 3 else row(other, n - 3) if n < 6 else cross(row(own, n % 3), row(other, n // 3 - 2))
+            axis = (
+                row(own, n) if n < 3 else row(other, n - 3) if n < 6 else cross(row(own, n % 3), row(other, n // 3 - 2))
+            )
             length = math.sqrt(dot(axis, axis))
             if length > 0.1 and abs(dot(apart, axis)) > _reach(own, axis) + _reach(other, axis) + margin * length:
                 break

@@ -12,14 +12,18 @@ from boxdet_ros.geometry.cuboid import Cuboid
 from boxdet_ros.geometry.edges import COLOUR, CUT, DROP, OCCLUDED, STEP
 from boxdet_ros.geometry.refine import MAIN_FACE
 from boxdet_ros.geometry.sides import AT_EDGE, ON_SURFACE
+from boxdet_ros.geometry.verify import allowed_bulge
 
 _STAGE_FAULTS = {stages.NO_DEPTH: "no_depth", stages.NO_PLANE: "no_flat_face", stages.NO_RECTANGLE: "no_rectangle"}
 # RoI misfits are in units of a detector's noise, about 3 % of the RoI's side.
 GOOD_MISFIT, MAX_MISFIT = 3.5, 7.0
-_MAX_SIDE = 2.5
+_MIN_SIDE, _MAX_SIDE = 0.02, 2.5
+_SURE = 0.6  # a detection score
 _MAX_SEEN_THROUGH = 0.12
-_MAX_BULGE = 0.035  # of the shorter side; a well-filled carton bulges by about 2 %
+_MAX_BULGE = 1.5  # in allowed bulges; above 1 the fit is poor
+_MIN_CORNER_SHARE = 0.012
 _BORDER_PX = 2.5
+_LARGE_SIDE = 0.5  # of the main face, in the image
 # What least squares cannot see: rounded edges, and errors of calibration and of depth scale.
 _EDGE_BIAS_PX, _DEPTH_BIAS, _ANGLE_BIAS = 0.45, 0.0002, math.radians(0.08)
 
@@ -28,23 +32,36 @@ _EDGE_BIAS_PX, _DEPTH_BIAS, _ANGLE_BIAS = 0.45, 0.0002, math.radians(0.08)
 class Attempt:
     """One fit of one RoI. `fault` is empty if `box` is a cuboid; `misfit` is how badly it matches the RoI.
 
-    `relief` is whether it stands out from what is around it, and `outlined` whether depth alone shows all four edges.
+    `edge_missing` is whether an edge in plain view was not found. `relief` is whether it stands out from what is around
+    it, and `outlined` whether depth alone shows all four edges.
+    A `piece` is a corner of a box that runs on behind something, and so need not fill its RoI.
     """
 
     box: Box | None
     fault: str
     misfit: float = math.inf
+    edge_missing: bool = False
     relief: bool = False
     outlined: bool = False
+    piece: bool = False
+
+    @property
+    def sound(self) -> bool:
+        """Whether there is nothing to gain from another try."""
+        return self.box is not None and not self.fault and "poor_fit" not in self.box.reasons and not self.edge_missing
 
 
-def _shape_fault(fit: Cuboid, sides: list[float], found: list[bool], hidden: list[bool]) -> str:
-    seen, through, corners, bulge, _ = fit.face
+def _shape_fault(fit: Cuboid, sides: list[float], bulge: float, found: list[bool], hidden: list[bool]) -> str:
+    seen, through, corners, _, _ = fit.face
     if max(sides) > _MAX_SIDE:
         return "too_large"
-    if abs(bulge) > _MAX_BULGE * min(sides[:2]) + fit.noise:
+    if min(sides if fit.ending == ON_SURFACE else sides[:2]) < _MIN_SIDE:
+        return "too_thin"
+    if bulge > _MAX_BULGE:
         return "curved"
-    if max(through, fit.roi[1]) > _MAX_SEEN_THROUGH or corners > 2.9 or seen < 0.25:
+    if fit.corner_share < _MIN_CORNER_SHARE and seen > 0.65:
+        return "round"
+    if max(through, fit.roi[1]) > _MAX_SEEN_THROUGH or corners > 2.9 or seen < 0.15:
         return "not_a_cuboid"
     if sum(found) < 2 or sum(a or b for a, b in zip(found, hidden, strict=True)) < 3:
         return "no_edges"
@@ -57,10 +74,26 @@ def judge(fit: Cuboid, camera: Camera, label: str, score: float, roi: list[float
         return Attempt(None, _STAGE_FAULTS[fit.stage])
     edges, size = fit.edges.tolist(), fit.bounds[:, 1] - fit.bounds[:, 0]
     position, sides = (fit.bounds[:, 1] - size / 2) @ fit.axes, size.tolist()
-    hidden = [edge[OCCLUDED] > 0.4 or edge[CUT] > 0.4 for edge in edges]
-    found = [not gone and (edge[COLOUR] >= 0.35 or edge[STEP] >= 0.5) for edge, gone in zip(edges, hidden, strict=True)]
-    z = float(position[2])
-    sigma = [math.sqrt(variance + (_EDGE_BIAS_PX * z / camera.fx) ** 2) for variance in fit.covariance.diagonal()[3:].tolist()]
+    hidden = [edge[OCCLUDED] > 0.7 or edge[CUT] > 0.6 for edge in edges]
+    # With no colour to confirm it, a step counts only if it goes down: a rise may be something lying across the face.
+    stepped = [
+        edge[STEP] >= 0.5 and (edge[DROP] > 0.3 or edge[COLOUR] > 0.1 or fit.faces >> i & 1 == 1)
+        for i, edge in enumerate(edges)
+    ]
+    found = [
+        not gone and (edge[COLOUR] >= 0.25 or step) for edge, gone, step in zip(edges, hidden, stepped, strict=True)
+    ]
+    z, has_side = float(position[2]), fit.faces != 1 << MAIN_FACE
+    sharp = all(edge[COLOUR] > 0.55 for edge in edges)  # as no strip along a can is
+    bulge = max(
+        abs(fit.face[3]) / allowed_bulge(min(sides[:2]), fit.noise, z, sharp),
+        min(fit.side_bulge, _MAX_BULGE),
+        fit.side_bulge / _MAX_BULGE,
+    )
+    sigma = [
+        math.sqrt(variance + (_EDGE_BIAS_PX * z / camera.fx) ** 2)
+        for variance in fit.covariance.diagonal()[3:].tolist()
+    ]
     sigma[5] = math.sqrt(fit.covariance[8, 8] + (_DEPTH_BIAS * z) ** 2)
     for face in range(4):
         if not found[face]:
@@ -68,23 +101,51 @@ def judge(fit: Cuboid, camera: Camera, label: str, score: float, roi: list[float
     if fit.ending == ON_SURFACE:
         sigma[4] = 0.001 + 0.5 * fit.noise
     elif fit.ending == AT_EDGE:
-        sigma[4] = sigma[4] + 0.5 * fit.side_pixel if fit.faces > 1 else 2.5 * fit.side_pixel
+        sigma[4] = sigma[4] + 0.5 * fit.side_pixel if has_side else 2.5 * fit.side_pixel
     else:
         sigma[4] = 0.5 * max(sides[:2])
     known = (found[0] and found[1], found[2] and found[3], fit.ending in (AT_EDGE, ON_SURFACE))
     sources: list[Source] = ["measured" if edge else "assumed" for edge in known]
     turns = fit.axes.T @ fit.covariance[:3, :3] @ fit.axes
     turns.flat[::4] += _ANGLE_BIAS**2
-    box = Box(label, score, roi, position, fit.axes.T, size, sources, np.array(sigma).reshape(3, 2), turns, MAIN_FACE, fit.tolerance)
+    box = Box(
+        label,
+        score,
+        roi,
+        position,
+        fit.axes.T,
+        size,
+        sources,
+        np.array(sigma).reshape(3, 2),
+        turns,
+        MAIN_FACE,
+        fit.tolerance,
+    )
 
     misfit = max(fit.roi[2], fit.roi[3])
-    at_border = min(roi[0], roi[1], camera.width - roi[2], camera.height - roi[3]) < _BORDER_PX
-    if at_border or any(edge[CUT] > 0 for edge in edges):
+    if fit.cut or min(roi[0], roi[1], camera.width - roi[2], camera.height - roi[3]) < _BORDER_PX:
         box.reasons.append("cut_by_border")
-    elif not all(found):
+    elif not all(found) or (not known[2] and fit.side_share > _LARGE_SIDE):
         box.reasons.append("edge_not_seen")
-    if misfit > GOOD_MISFIT or max(fit.face[1], fit.roi[1]) > _MAX_SEEN_THROUGH / 3 or fit.face[2] > 2 or fit.face[4] > 0.7 * fit.tolerance:
+    if (
+        misfit > GOOD_MISFIT
+        or bulge > 1
+        or fit.leaves_strip
+        or max(fit.face[1], fit.roi[1]) > _MAX_SEEN_THROUGH / 3
+        or fit.face[2] > 2
+        or fit.face[4] > 0.7 * fit.tolerance
+    ):
         box.reasons.append("poor_fit")
-    fault = _shape_fault(fit, sides, found, hidden)
-    relief = fit.faces > 1 or any(edge[DROP] > 0.4 for edge in edges)
-    return Attempt(box, fault, misfit + 20 * fit.roi[1], relief, all(edge[STEP] + edge[OCCLUDED] > 0.7 for edge in edges))
+    fault, edge_missing = _shape_fault(fit, sides, bulge, found, hidden), not all(map(max, found, hidden))
+    if not fault and "poor_fit" in box.reasons and (edge_missing or score < _SURE):
+        fault = "poor_fit"  # one doubt bars a pick; two bar the box
+    relief = has_side or fit.stands_out or any(edge[DROP] > 0.4 for edge in edges)
+    return Attempt(
+        box,
+        fault,
+        misfit + 20 * fit.roi[1] + 2 * max(0.0, 0.6 - fit.roi[0]),
+        edge_missing,
+        relief,
+        all(max(edge[STEP], edge[OCCLUDED]) > 0.7 for edge in edges),
+        has_side and any(hidden) and fit.roi[3] < GOOD_MISFIT,
+    )

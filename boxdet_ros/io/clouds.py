@@ -50,10 +50,15 @@ def read_cloud(path: Path) -> Frame:
     (fx, cx), (fy, cy) = np.polyfit(rays[:, 0], columns, 1), np.polyfit(rays[:, 1], rows, 1)
     pixels = rays * (fx, fy) + (cx, cy)
     if len(valid) % width or min(fx, fy) < 10 or np.abs(pixels - np.c_[columns, rows]).mean() > _MAX_STRAY * width / 3:
-        raise BoxdetError(f"{path}: not an organized cloud; export one point a pixel, invalid ones too, in the camera's frame")
+        raise BoxdetError(
+            f"{path}: not an organized cloud; export one point a pixel, invalid ones too, in the camera's frame"
+        )
     camera = Camera(width, len(valid) // width, float(fx), float(fy), float(cx), float(cy))
     u, v = np.round(pixels).astype(int).clip(0, (camera.width - 1, camera.height - 1)).T
     colors = (np.asarray(cloud.colors) * 255).round() if cloud.has_colors() else np.full((len(valid), 3), _GREY)
-    depth, color = np.zeros((camera.height, width), np.float32), colors.astype(np.uint8).reshape(camera.height, width, 3)
+    depth, color = (
+        np.zeros((camera.height, width), np.float32),
+        colors.astype(np.uint8).reshape(camera.height, width, 3),
+    )
     depth[v, u], color[v, u] = points[:, 2], colors[valid]
     return make_frame(color, depth, camera, Header(path.stem))

@@ -23,7 +23,12 @@ def own_parameters(values: dict[str, Any]) -> dict[str, Any]:
 def _sections(content: dict[Any, Any], name: str = "") -> dict[str, Any]:
     if "ros__parameters" in content:
         return {name: content["ros__parameters"] or {}}
-    return {path: values for key, inner in content.items() if isinstance(inner, dict) for path, values in _sections(inner, f"{name}/{key}").items()}
+    return {
+        path: values
+        for key, inner in content.items()
+        if isinstance(inner, dict)
+        for path, values in _sections(inner, f"{name}/{key}").items()
+    }
 
 
 def read_parameters(path: Path) -> dict[str, Any]:
@@ -57,7 +62,9 @@ def _sku(entry: Any, tolerance: Any) -> Sku:
         raise ValueError("size must be a list of three numbers")
     sku = Sku(entry["name"], tuple(map(float, entry["size"])), float(entry.get("tolerance", tolerance)))
     if not all(_EDGE_RANGE[0] <= edge <= _EDGE_RANGE[1] for edge in sku.size) or not 0 < sku.tolerance <= 0.1:
-        raise ValueError(f"lengths are metres: edges from {_EDGE_RANGE[0]} to {_EDGE_RANGE[1]}, tolerance above 0 and up to 0.1")
+        raise ValueError(
+            f"lengths are metres: edges from {_EDGE_RANGE[0]} to {_EDGE_RANGE[1]}, tolerance above 0 and up to 0.1"
+        )
     return sku
 
 
@@ -69,7 +76,9 @@ def read_catalogue(name: str) -> list[Sku]:
     # As text throughout, so that an article number such as 0012 keeps its spelling.
     content = read_mapping(path, as_text=True)
     if unknown := set(content) - {"version", "tolerance", "skus"}:
-        raise BoxdetError(f"{path}: unknown keys {sorted(unknown)}; expected skus, and optionally tolerance and version")
+        raise BoxdetError(
+            f"{path}: unknown keys {sorted(unknown)}; expected skus, and optionally tolerance and version"
+        )
     if str(content.get("version", 1)) != "1":
         raise BoxdetError(f"{path}: catalogue format {content['version']} needs a newer boxdet_ros")
     if not isinstance(content.get("skus"), list) or not 0 < len(content["skus"]) <= _MAX_SKUS:

@@ -61,7 +61,9 @@ def parse_labels(text: str, origin: str) -> tuple[Array, Array]:
         try:
             label, *values = map(float, words)
         except ValueError:
-            raise BoxdetError(f"{origin}:{number}: expected numbers split by spaces, got {line.strip()[:60]!r}") from None
+            raise BoxdetError(
+                f"{origin}:{number}: expected numbers split by spaces, got {line.strip()[:60]!r}"
+            ) from None
         if not (label >= 0 and label.is_integer()) or len(values) < 4 or len(values) % 2:
             raise BoxdetError(f"{origin}:{number}: expected a class number, then cx cy w h or a polygon's x y pairs")
         if not all(abs(value) <= _MAX_COORDINATE for value in values):
@@ -79,7 +81,9 @@ def parse_labels(text: str, origin: str) -> tuple[Array, Array]:
 
 def format_labels(xyxy: Array) -> str:
     """The label file of class-0 boxes given as shares of the image."""
-    return "".join(f"0 {(x1 + x2) / 2:.5f} {(y1 + y2) / 2:.5f} {x2 - x1:.5f} {y2 - y1:.5f}\n" for x1, y1, x2, y2 in xyxy)
+    return "".join(
+        f"0 {(x1 + x2) / 2:.5f} {(y1 + y2) / 2:.5f} {x2 - x1:.5f} {y2 - y1:.5f}\n" for x1, y1, x2, y2 in xyxy
+    )
 
 
 def _sample(image: Path) -> Sample:
@@ -96,7 +100,9 @@ def read_source(path: Path) -> list[Sample]:
         images = [path.parent / line.strip() for line in read_text(path).splitlines() if line.strip()]
     else:
         folder = path / "images" if (path / "images").is_dir() else path
-        images = [image for part in (folder, *sorted(folder.glob("*/"))) if part.is_dir() for image in list_images(part)]
+        images = [
+            image for part in (folder, *sorted(folder.glob("*/"))) if part.is_dir() for image in list_images(part)
+        ]
     if not images:
         raise BoxdetError(f"{path}: no images found")
     return [_sample(image) for image in images]
@@ -155,11 +161,15 @@ def read_dataset(path: Path, wanted: tuple[str, ...] = ("train", "val")) -> Data
         dataset = _read_yaml(path, wanted)
     for sample in (sample for split in dataset.splits for sample in dataset.samples(split)):
         if sample.classes.max(initial=0) >= len(dataset.names):
-            raise BoxdetError(f"{sample.image}: labelled with class {sample.classes.max()}, but the names are {dataset.names}")
+            raise BoxdetError(
+                f"{sample.image}: labelled with class {sample.classes.max()}, but the names are {dataset.names}"
+            )
     return dataset
 
 
 def load_labelled(sample: Sample, names: list[str]) -> tuple[Array, Detections]:
     """A sample's RGB photo, and its labels in pixels."""
     photo = read_photo(sample.image)
-    return photo, Detections(sample.xyxy * (photo.shape[1::-1] * 2), np.ones(len(sample.xyxy)), sample.classes, tuple(names))
+    return photo, Detections(
+        sample.xyxy * (photo.shape[1::-1] * 2), np.ones(len(sample.xyxy)), sample.classes, tuple(names)
+    )

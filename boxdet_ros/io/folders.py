@@ -24,17 +24,26 @@ def _named(folder: Path, ending: str) -> dict[str, Path]:
 
 def is_frame_folder(path: Path) -> bool:
     """Whether a folder holds RGB-D frames, as opposed to photos."""
-    return path.is_dir() and bool(_named(path, "_depth") or (_named(path, "_color") and (path / "camera.json").exists()))
+    return path.is_dir() and bool(
+        _named(path, "_depth") or (_named(path, "_color") and (path / "camera.json").exists())
+    )
 
 
 def folder_calibration(folder: Path) -> tuple[Camera, Array | None]:
     """The camera and rough up from `camera.json`, or else from the folder's one calibration YAML."""
     if (folder / "camera.json").exists():
         return read_calibration(folder / "camera.json")
-    texts = {path: read_text(path) for path in sorted(folder.iterdir()) if path.suffix.lower() in (".yaml", ".yml") and path.name[0] != "."}
+    texts = {
+        path: read_text(path)
+        for path in sorted(folder.iterdir())
+        if path.suffix.lower() in (".yaml", ".yml") and path.name[0] != "."
+    }
     found = [path for path, text in texts.items() if "camera_matrix" in text or "distortion_model" in text]
     if len(found) != 1:
-        raise BoxdetError(f"{folder}: expected camera.json or one ROS calibration YAML, found {[path.name for path in found] or 'none'}")
+        raise BoxdetError(
+            f"{folder}: expected camera.json or one ROS calibration YAML, found "
+            f"{[path.name for path in found] or 'none'}"
+        )
     return read_calibration(found[0])
 
 
@@ -45,16 +54,23 @@ def read_folder(folder: Path) -> Iterator[Frame | Result]:
         header = Header(name)
         try:
             if name not in colors or name not in depths:
-                raise BoxdetError(f"{folder / name}_{'depth.png' if name in colors else 'color.jpg or .png'} is missing")
+                raise BoxdetError(
+                    f"{folder / name}_{'depth.png' if name in colors else 'color.jpg or .png'} is missing"
+                )
             # Depth has no EXIF tag, so turning the colour image would misregister the two.
             color = read_image(colors[name], cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-            yield replace(make_frame(cv2.cvtColor(color, cv2.COLOR_BGR2RGB), read_image(depths[name]), camera, header), up=up)
+            yield replace(
+                make_frame(cv2.cvtColor(color, cv2.COLOR_BGR2RGB), read_image(depths[name]), camera, header), up=up
+            )
         except BoxdetError as error:
             yield Result.failed(header, error if isinstance(error, FrameError) else FrameError("bad_image", str(error)))
 
 
 def read_rois(path: Path) -> dict[str, Array]:
-    """`{"NAME": [[x1, y1, x2, y2], ...]}` as (N, 4) arrays. A null becomes NaN, and that RoI alone is rejected later."""
+    """`{"NAME": [[x1, y1, x2, y2], ...]}` as (N, 4) arrays.
+
+    A null becomes NaN, and that RoI alone is rejected later.
+    """
     rois = {}
     for name, rows in read_mapping(path).items():
         try:
@@ -62,5 +78,7 @@ def read_rois(path: Path) -> dict[str, Array]:
                 raise ValueError
             rois[str(name)] = np.array(rows, np.float64).reshape(len(rows), 4)
         except (ValueError, TypeError):
-            raise BoxdetError(f"{path}: frame {name!r} must have a list of up to {MAX_DETECTIONS} [x1, y1, x2, y2]") from None
+            raise BoxdetError(
+                f"{path}: frame {name!r} must have a list of up to {MAX_DETECTIONS} [x1, y1, x2, y2]"
+            ) from None
     return rois

@@ -18,7 +18,9 @@ _BLACK = 8
 def _metres(depth: Array) -> Array:
     """uint16 millimetres or float metres to float32 metres, with 0 for every invalid reading."""
     if depth.ndim != 2 or not (depth.dtype == np.uint16 or depth.dtype.kind == "f"):
-        raise FrameError("bad_image", f"expected depth as one channel of uint16 mm or float metres, got {depth.dtype} {depth.shape}")
+        raise FrameError(
+            "bad_image", f"expected depth as one channel of uint16 mm or float metres, got {depth.dtype} {depth.shape}"
+        )
     if depth.dtype == np.uint16:
         return np.multiply(depth, np.float32(0.001), dtype=np.float32)
     return np.where((depth > 0) & (depth < _MAX_RANGE), depth, 0).astype(np.float32, copy=False)
@@ -31,8 +33,12 @@ def _check_size(image: Array, camera: Camera, what: str) -> None:
 
 
 def make_frame(
-    color: Array, depth: Array, camera: Camera, header: Header = Header(),  # noqa: B008 (frozen)
-    depth_camera: Camera | None = None, color_from_depth: Array | None = None,
+    color: Array,
+    depth: Array,
+    camera: Camera,
+    header: Header = Header(),  # noqa: B008 (frozen)
+    depth_camera: Camera | None = None,
+    color_from_depth: Array | None = None,
 ) -> Frame:
     """`color` is (H, W, 3) uint8 RGB, and `depth` uint16 millimetres or float metres.
 
@@ -41,18 +47,29 @@ def make_frame(
     _check_size(color, camera, "colour")
     depth, plain = _metres(depth), rectified(camera)
     if np.count_nonzero(depth[::7, ::7]) < _MIN_VALID * depth[::7, ::7].size:
-        raise FrameError("no_depth", f"under {_MIN_VALID:.0%} of the depth image is valid (above 0 and below {_MAX_RANGE:g} m)")
+        raise FrameError(
+            "no_depth", f"under {_MIN_VALID:.0%} of the depth image is valid (above 0 and below {_MAX_RANGE:g} m)"
+        )
     if color[::7, ::7].max() < _BLACK:
         raise FrameError("black_image", "the colour image is black")
     if depth_camera is not None and (depth_camera != camera or color_from_depth is not None):
         _check_size(depth, depth_camera, "depth")
         shift = np.eye(4) if color_from_depth is None else np.ascontiguousarray(color_from_depth)
-        depth = register(undistort(depth, depth_camera), depth_camera.intrinsics, shift, plain.intrinsics, camera.height, camera.width)
+        depth = register(
+            undistort(depth, depth_camera),
+            depth_camera.intrinsics,
+            shift,
+            plain.intrinsics,
+            camera.height,
+            camera.width,
+        )
     else:
         if depth.shape != color.shape[:2]:
             if abs(depth.shape[1] * camera.height / (depth.shape[0] * camera.width) - 1) > 0.005:
                 sizes = f"{depth.shape[1]}x{depth.shape[0]} and colour is {camera.width}x{camera.height}"
-                raise FrameError("unregistered_depth", f"depth is {sizes}, and depth has no calibration of its own; {ALIGN_HINT}")
+                raise FrameError(
+                    "unregistered_depth", f"depth is {sizes}, and depth has no calibration of its own; {ALIGN_HINT}"
+                )
             depth = cv2.resize(depth, (camera.width, camera.height), interpolation=cv2.INTER_NEAREST_EXACT)
         depth = undistort(depth, camera)
     return Frame(undistort(color, camera), depth, plain, header)

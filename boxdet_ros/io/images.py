@@ -15,12 +15,26 @@ from boxdet_ros.core.jit import compiled
 DEPTH_ENCODINGS = ("16UC1", "mono16", "32FC1")
 # Channels, and OpenCV's conversion to RGB. OpenCV names a Bayer pattern by its second row.
 _COLOURS: dict[str, tuple[int, int | None]] = {
-    "rgb": (3, None), "bgr": (3, cv2.COLOR_BGR2RGB), "rgba": (4, cv2.COLOR_RGBA2RGB), "bgra": (4, cv2.COLOR_BGRA2RGB),
-    "mono": (1, cv2.COLOR_GRAY2RGB), "bayer_rggb": (1, cv2.COLOR_BayerBG2RGB), "bayer_bggr": (1, cv2.COLOR_BayerRG2RGB),
-    "bayer_gbrg": (1, cv2.COLOR_BayerGR2RGB), "bayer_grbg": (1, cv2.COLOR_BayerGB2RGB),
-    "uyvy": (2, cv2.COLOR_YUV2RGB_UYVY), "yuyv": (2, cv2.COLOR_YUV2RGB_YUY2),
+    "rgb": (3, None),
+    "bgr": (3, cv2.COLOR_BGR2RGB),
+    "rgba": (4, cv2.COLOR_RGBA2RGB),
+    "bgra": (4, cv2.COLOR_BGRA2RGB),
+    "mono": (1, cv2.COLOR_GRAY2RGB),
+    "bayer_rggb": (1, cv2.COLOR_BayerBG2RGB),
+    "bayer_bggr": (1, cv2.COLOR_BayerRG2RGB),
+    "bayer_gbrg": (1, cv2.COLOR_BayerGR2RGB),
+    "bayer_grbg": (1, cv2.COLOR_BayerGB2RGB),
+    "uyvy": (2, cv2.COLOR_YUV2RGB_UYVY),
+    "yuyv": (2, cv2.COLOR_YUV2RGB_YUY2),
 }
-_ALIASES = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8", "16UC1": "mono16", "yuv422": "uyvy", "yuv422_yuy2": "yuyv"}
+_ALIASES = {
+    "8UC1": "mono8",
+    "8UC3": "bgr8",
+    "8UC4": "bgra8",
+    "16UC1": "mono16",
+    "yuv422": "uyvy",
+    "yuv422_yuy2": "yuyv",
+}
 _DEPTH_HEADER = struct.Struct("<iff")
 
 
@@ -73,7 +87,10 @@ def to_rgb(pixels: Array, encoding: str) -> Array:
 
 @compiled
 def decode_rvl(words: Array, depth: Array) -> bool:
-    """Fill flat `depth` from RVL's runs of zeros and of zigzag deltas, written in 3-bit groups. False if the data is damaged."""
+    """Fill flat `depth` from RVL's runs of zeros and of zigzag deltas, written in 3-bit groups.
+
+    False if the data is damaged.
+    """
     nibble, filled, previous, pending, reading_zeros = 0, 0, 0, 0, True
     while filled < len(depth):
         value, shift, more = 0, 0, True
@@ -115,7 +132,9 @@ def decompress_depth(message: Any) -> Array:
     """`compressedDepth` (PNG, RVL or inverse depth) or a plain 16-bit PNG, to uint16 millimetres or float32 metres."""
     data, form = bytes(message.data), message.format.lower()
     if data.startswith(b"\xff\xd8") or "jpeg" in form:
-        raise FrameError("bad_image", "depth is compressed as JPEG, which destroys it; use the compressedDepth transport")
+        raise FrameError(
+            "bad_image", "depth is compressed as JPEG, which destroys it; use the compressedDepth transport"
+        )
     if "compresseddepth" not in form:
         return _decoded(data, "depth")
     if len(data) < _DEPTH_HEADER.size + 8:

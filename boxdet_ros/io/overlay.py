@@ -40,14 +40,21 @@ def _cuboid(image: Array, box: Box, camera: Camera) -> None:
     for a, b in EDGES:
         if (facing[a] & facing[b]).any():
             weight = 2 if (on_main[a] and on_main[b]) or not guessed else 1
-            cv2.line(image, pixels[a], pixels[b], PICKABLE if box.pickable else BARRED, weight, cv2.LINE_AA, _SUBPIXEL_BITS)
+            cv2.line(
+                image, pixels[a], pixels[b], PICKABLE if box.pickable else BARRED, weight, cv2.LINE_AA, _SUBPIXEL_BITS
+            )
 
 
 def draw_overlay(color: Array, result: Result, camera: Camera | None) -> Array:
-    """A new RGB image: green boxes are pickable, amber ones are not, red RoIs were rejected. With no camera, 2D only."""
+    """A new RGB image: green boxes are pickable, amber ones are not, red RoIs were rejected.
+
+    With no camera, 2D only.
+    """
     image = color.copy()
     if camera is None:
-        for label, score, roi in zip(result.detections.labels, result.detections.scores, result.detections.xyxy.tolist(), strict=True):
+        for label, score, roi in zip(
+            result.detections.labels, result.detections.scores, result.detections.xyxy.tolist(), strict=True
+        ):
             _rectangle(image, roi, f"{label} {score:.2f}", PICKABLE)
         return image
     for rejection in result.rejected:
@@ -61,5 +68,6 @@ def draw_overlay(color: Array, result: Result, camera: Camera | None) -> Array:
         for grasp in box.grasps:
             cv2.circle(image, camera.project(grasp.position).astype(int).tolist(), 4, _WHITE, -1, cv2.LINE_AA)
         x, y = camera.project(box.face_centre(box.main_face)).tolist()
-        _label(image, " ".join([box.id, *box.reasons[:1]]), x, y - 9, PICKABLE if box.pickable else BARRED)
+        roomy = box.roi[2] - box.roi[0] > image.shape[0] / 6
+        _label(image, " ".join([box.id, *box.reasons[:roomy]]), x, y - 9, PICKABLE if box.pickable else BARRED)
     return image

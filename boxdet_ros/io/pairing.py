@@ -7,7 +7,10 @@ QUEUE = 15
 
 
 class Pairing:
-    """Gives a pair as soon as the two channels hold stamps within `max_skew` seconds. Older messages are then dropped."""
+    """Gives a pair as soon as the two channels hold stamps within `max_skew` seconds.
+
+    Older messages are then dropped.
+    """
 
     def __init__(self, max_skew: float, length: int = QUEUE) -> None:
         self._limit_ns = max_skew * 1e9

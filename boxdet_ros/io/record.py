@@ -35,26 +35,30 @@ def _box(box: Box) -> dict[str, Any]:
         "rests_on": box.rests_on,
         "pickable": box.pickable,
         "reasons": box.reasons,
-        "grasps": [{**_pose(grasp.position, grasp.rotation), "quality": round(grasp.quality, 3)} for grasp in box.grasps],
+        "grasps": [
+            {**_pose(grasp.position, grasp.rotation), "quality": round(grasp.quality, 3)} for grasp in box.grasps
+        ],
     }
 
 
 def record_json(result: Result) -> str:
     """One line, with no newline at its end."""
     found = result.detections
-    return json.dumps({
-        "version": RECORD_VERSION,
-        "frame": result.header.name,
-        "stamp_ns": result.header.stamp_ns,
-        "frame_id": result.frame_id,
-        "status": result.status,
-        "message": result.message,
-        "unexplained_m2": round(result.unexplained_m2, 4),
-        "detections": [
-            {"label": label, "score": round(score, 3), "roi": _pixels(roi)}
-            for label, score, roi in zip(found.labels, found.scores.tolist(), found.xyxy.tolist(), strict=True)
-        ],
-        "boxes": [_box(box) for box in result.boxes],
-        "rejected": [{"roi": _pixels(rejection.roi), "reason": rejection.reason} for rejection in result.rejected],
-        "timing_ms": {stage: round(ms, 2) for stage, ms in result.timing_ms.items()},
-    })
+    return json.dumps(
+        {
+            "version": RECORD_VERSION,
+            "frame": result.header.name,
+            "stamp_ns": result.header.stamp_ns,
+            "frame_id": result.frame_id,
+            "status": result.status,
+            "message": result.message,
+            "unexplained_m2": round(result.unexplained_m2, 4),
+            "detections": [
+                {"label": label, "score": round(score, 3), "roi": _pixels(roi)}
+                for label, score, roi in zip(found.labels, found.scores.tolist(), found.xyxy.tolist(), strict=True)
+            ],
+            "boxes": [_box(box) for box in result.boxes],
+            "rejected": [{"roi": _pixels(rejection.roi), "reason": rejection.reason} for rejection in result.rejected],
+            "timing_ms": {stage: round(ms, 2) for stage, ms in result.timing_ms.items()},
+        }
+    )

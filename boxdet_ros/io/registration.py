@@ -20,7 +20,14 @@ def rectified(camera: Camera) -> Camera:
 @lru_cache(maxsize=4)
 def _maps(camera: Camera, nearest: bool) -> tuple[Array, Array]:
     build = cv2.fisheye.initUndistortRectifyMap if camera.fisheye else cv2.initUndistortRectifyMap
-    x, y = build(camera.matrix, np.array(camera.distortion), np.eye(3), camera.matrix, (camera.width, camera.height), cv2.CV_32FC1)
+    x, y = build(
+        camera.matrix,
+        np.array(camera.distortion),
+        np.eye(3),
+        camera.matrix,
+        (camera.width, camera.height),
+        cv2.CV_32FC1,
+    )
     return cv2.convertMaps(x, y, cv2.CV_16SC2, nninterpolation=nearest)
 
 

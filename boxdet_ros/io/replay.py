@@ -32,19 +32,26 @@ class _Replay:
     """Pairs wait, as in the node, until their transforms have arrived or `tf_timeout` has passed in the bag."""
 
     def __init__(self, reader: AnyReader, topics: CameraTopics, settings: Settings) -> None:
+        # The RealSense SDK's recordings have no frames: each stream has a Transform from the depth camera instead.
+        # Nor do their streams share a clock, so images pair by the time of recording, within half a frame.
+        self.sdk = topics.color.endswith(_SDK_IMAGES)
+        self.max_skew = max(settings.max_skew, self.sdk * reader.duration / 2e9 / reader.topics[topics.color].msgcount)
         self.reader, self.topics, self.settings = reader, topics, settings
-        self.tree, self.pairing = TransformTree(), Pairing(settings.max_skew)
+        self.tree, self.pairing = TransformTree(), Pairing(self.max_skew)
         self.waiting: deque[tuple[int, Pair]] = deque()
         # What holds for the whole recording is read first, however late it was sent.
         self.infos = {topic: next(_read(reader, topic))[2] for topic in (topics.color_info, topics.depth_info) if topic}
         for _, _, message in _read(reader, "/tf_static"):
             for stamped in message.transforms:
                 self.tree.add(stamped, static=True)
-        # The RealSense SDK's recordings have no frames: each stream has a Transform from the depth camera instead.
-        self.sdk = topics.color.endswith(_SDK_IMAGES)
         for _, _, transform in _read(reader, topics.color.removesuffix(_SDK_IMAGES) + "/tf/0") if self.sdk else ():
             header = Messages(make_message).header(0, "color")
-            self.tree.add(make_message("geometry_msgs/msg/TransformStamped", header=header, child_frame_id="depth", transform=transform), True)
+            self.tree.add(
+                make_message(
+                    "geometry_msgs/msg/TransformStamped", header=header, child_frame_id="depth", transform=transform
+                ),
+                True,
+            )
 
     def _ready(self, now_ns: float) -> Iterator[Frame | Result]:
         while self.waiting:
@@ -73,7 +80,7 @@ class _Replay:
                     message.header = Messages(make_message).header(time_ns, ("color", "depth")[channel])
                 if stamp_ns(message) < latest[channel]:
                     yield from self._ready(float("inf"))
-                    self.pairing, latest = Pairing(self.settings.max_skew), [0, 0]
+                    self.pairing, latest = Pairing(self.max_skew), [0, 0]
                     self.tree.clear()
                 latest[channel] = stamp_ns(message)
                 stream = Stream(message, topic, self.infos.get((topics.color_info, topics.depth_info)[channel]))
@@ -83,11 +90,13 @@ class _Replay:
             yield from self._ready(time_ns)
         yield from self._ready(float("inf"))
         if not paired:
-            skew = f"they are at least {self.pairing.least_skew:.3f} s apart, and max_skew is {self.settings.max_skew} s"
+            skew = f"they are at least {self.pairing.least_skew:.3f} s apart, and max_skew is {self.max_skew:g} s"
             raise BoxdetError(f"no image of {topics.color} pairs with one of {topics.depth}: {skew}")
 
 
-def read_bag(path: Path, settings: Settings, color_topic: str | None = None, depth_topic: str | None = None) -> Iterator[Frame | Result]:
+def read_bag(
+    path: Path, settings: Settings, color_topic: str | None = None, depth_topic: str | None = None
+) -> Iterator[Frame | Result]:
     """Each pair of images as a frame or, if it cannot be used, as the result that says why."""
     with open_bag(path) as reader:
         yield from _Replay(reader, find_camera(reader, color_topic, depth_topic), settings)

@@ -8,7 +8,16 @@ from typing import Any
 
 import numpy as np
 from rosbags.highlevel import AnyReader, AnyReaderError
-from rosbags.interfaces import Connection, Nodetype, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
+from rosbags.interfaces import (
+    Connection,
+    Nodetype,
+    Qos,
+    QosDurability,
+    QosHistory,
+    QosLiveliness,
+    QosReliability,
+    QosTime,
+)
 from rosbags.rosbag1 import ReaderError as Ros1Error
 from rosbags.rosbag2 import ReaderError as Ros2Error
 from rosbags.rosbag2 import StoragePlugin, Writer
@@ -20,7 +29,17 @@ from boxdet_ros.core.errors import BoxdetError
 DEFINITIONS = Path(__file__).parent / "msg"
 _STORAGE_SUFFIXES = (".mcap", ".db3")
 _NEVER = QosTime(0, 0)
-_LATCHED = Qos(QosHistory.KEEP_LAST, 1, QosReliability.RELIABLE, QosDurability.TRANSIENT_LOCAL, _NEVER, _NEVER, QosLiveliness.AUTOMATIC, _NEVER, False)
+_LATCHED = Qos(
+    QosHistory.KEEP_LAST,
+    1,
+    QosReliability.RELIABLE,
+    QosDurability.TRANSIENT_LOCAL,
+    _NEVER,
+    _NEVER,
+    QosLiveliness.AUTOMATIC,
+    _NEVER,
+    False,
+)
 
 
 @cache
@@ -48,7 +67,10 @@ def make_message(name: str, /, **values: Any) -> Any:
 
 
 def _storage_files(folder: Path) -> list[Path]:
-    return sorted((path for path in folder.iterdir() if path.suffix in _STORAGE_SUFFIXES), key=lambda path: (len(path.name), path.name))
+    return sorted(
+        (path for path in folder.iterdir() if path.suffix in _STORAGE_SUFFIXES),
+        key=lambda path: (len(path.name), path.name),
+    )
 
 
 def is_bag(path: Path) -> bool:
@@ -67,7 +89,9 @@ def open_bag(path: Path) -> Iterator[AnyReader]:
         with AnyReader(paths or [path], default_typestore=typestore()) as reader:
             yield reader
     except (AnyReaderError, Ros1Error, Ros2Error) as error:
-        raise BoxdetError(f"{path}: the bag cannot be read: {error} If recording was cut off, repair it first (see docs/cameras.md)") from error
+        raise BoxdetError(
+            f"{path}: the bag cannot be read: {error} If recording was cut off, repair it first (see docs/cameras.md)"
+        ) from error
 
 
 class BagWriter:
@@ -84,7 +108,9 @@ class BagWriter:
         """Add a message made by `make_message`."""
         if topic not in self._connections:
             qos = [_LATCHED] if topic == "/tf_static" else []
-            self._connections[topic] = self._writer.add_connection(topic, message.__msgtype__, typestore=typestore(), offered_qos_profiles=qos)
+            self._connections[topic] = self._writer.add_connection(
+                topic, message.__msgtype__, typestore=typestore(), offered_qos_profiles=qos
+            )
         self._writer.write(self._connections[topic], stamp_ns, typestore().serialize_cdr(message, message.__msgtype__))
 
     def close(self) -> None:

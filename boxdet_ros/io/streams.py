@@ -1,4 +1,7 @@
-"""A colour and a depth message to a `Frame`. The node and bag replay share this, so a replay shows what the robot saw."""
+"""A colour and a depth message to a `Frame`.
+
+The node and bag replay share this, so a replay shows what the robot saw.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -65,8 +68,15 @@ class Pair:
                 raise FrameError("unregistered_depth", f"{frames}, and {error}; {ALIGN_HINT}") from error
         elif depth_camera is not None and depth_camera.intrinsics == camera.intrinsics:
             depth_camera = None  # aligned depth shares the colour image's distortion, whatever its own CameraInfo says
-        target, fixed = (lookup(name, header.frame_id, header.stamp_ns) if name else None for name in (settings.target_frame, settings.fixed_frame))
-        rgb = decompress_colour(color.image) if hasattr(color.image, "format") else to_rgb(pixels(color.image), color.image.encoding)
+        target, fixed = (
+            lookup(name, header.frame_id, header.stamp_ns) if name else None
+            for name in (settings.target_frame, settings.fixed_frame)
+        )
+        rgb = (
+            decompress_colour(color.image)
+            if hasattr(color.image, "format")
+            else to_rgb(pixels(color.image), color.image.encoding)
+        )
         ranges = decompress_depth(depth.image) if hasattr(depth.image, "format") else pixels(depth.image)
         frame = make_frame(rgb, ranges, camera, header, depth_camera, color_from_depth)
         return replace(frame, target_from_camera=target, fixed_from_camera=fixed)

@@ -1,8 +1,9 @@
 """Find the camera among a bag's topics."""
 
-import os
+import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from rosbags.highlevel import AnyReader
@@ -38,10 +39,12 @@ def _encoding(image: Any) -> str:
 
 def _shared(a: str, b: str) -> int:
     """How many leading parts two topic names have in common."""
-    return len(os.path.commonprefix([a.split("/"), b.split("/")]))
+    return len(list(takewhile(bool, map(operator.eq, a.split("/"), b.split("/")))))
 
 
-def _choose(kind: str, asked: str | None, topics: Iterable[str], merit: Callable[[str], tuple[int, ...]], images: dict[str, Any]) -> str:
+def _choose(
+    kind: str, asked: str | None, topics: Iterable[str], merit: Callable[[str], tuple[int, ...]], images: dict[str, Any]
+) -> str:
     listing = ", ".join(f"{topic} ({_encoding(image)})" for topic, image in images.items())
     if asked:
         if (name := "/" + asked.lstrip("/")) not in images and (name := asked) not in images:
@@ -52,7 +55,8 @@ def _choose(kind: str, asked: str | None, topics: Iterable[str], merit: Callable
     # One camera's raw and compressed copies are not two cameras.
     best = [topic for topic in best if topic.rpartition("/")[0] not in best]
     if len(best) != 1:
-        raise BoxdetError(f"the bag has {'several' if best else 'no'} {kind} topics; choose one with --{kind}-topic. It has {listing}")
+        fault = f"several {kind} topics; choose one with --{kind}-topic" if best else f"no {kind} topic"
+        raise BoxdetError(f"the bag has {fault}. It has {listing}")
     return best[0]
 
 
@@ -62,17 +66,39 @@ def find_camera(reader: AnyReader, color_topic: str | None = None, depth_topic: 
     if not images:
         listing = ", ".join(f"{topic} ({info.msgtype})" for topic, info in reader.topics.items())
         raise BoxdetError(f"the bag has no camera images; it has {listing or 'no topics'}")
-    depths = [topic for topic, image in images.items() if _encoding(image) in DEPTH_ENCODINGS or "depth" in topic.rpartition("/")[0].lower().split("/")]
+    depths = [
+        topic
+        for topic, image in images.items()
+        if _encoding(image) in DEPTH_ENCODINGS or "depth" in topic.rpartition("/")[0].lower().split("/")
+    ]
     colors = [topic for topic in images if topic not in depths]
-    color = _choose("color", color_topic, colors, lambda t: (_shared(t, depth_topic or ""), not _encoding(images[t]).startswith(("mono", "8UC1"))), images)
+    color = _choose(
+        "color",
+        color_topic,
+        colors,
+        lambda t: (_shared(t, depth_topic or ""), not _encoding(images[t]).startswith(("mono", "8UC1"))),
+        images,
+    )
     frame = frame_of(images[color])
-    depth = _choose("depth", depth_topic, depths, lambda t: (frame_of(images[t]) == frame, _shared(t, color), "depth" in t.lower()), images)
+    depth = _choose(
+        "depth",
+        depth_topic,
+        depths,
+        lambda t: (frame_of(images[t]) == frame, _shared(t, color), "depth" in t.lower()),
+        images,
+    )
 
     def info_for(topic: str) -> str:
-        return max(infos, key=lambda info: (_shared(info, topic), frame_of(infos[info]) == frame_of(images[topic])), default="")
+        return max(
+            infos, key=lambda info: (_shared(info, topic), frame_of(infos[info]) == frame_of(images[topic])), default=""
+        )
 
     color_info, depth_info = info_for(color), info_for(depth)
-    if not color_info or (frame_of(infos[color_info]) not in ("", frame) and _shared(color_info, color) < _shared(color_info, depth)):
-        raise BoxdetError(f"the bag has no CameraInfo for {color}, and poses need the calibration; record it with the images")
+    if not color_info or (
+        frame_of(infos[color_info]) not in ("", frame) and _shared(color_info, color) < _shared(color_info, depth)
+    ):
+        raise BoxdetError(
+            f"the bag has no CameraInfo for {color}, and poses need the calibration; record it with the images"
+        )
     own = depth_info != color_info and _shared(depth_info, depth) >= _shared(depth_info, color)
     return CameraTopics(color, depth, color_info, depth_info if own else "")

@@ -79,7 +79,11 @@ class TransformTree:
         try:
             shared = next((frame for frame in lineages[0] if frame in lineages[1]), None)
             if shared is None:
-                raise FrameError("no_transform", f"TF does not join them (it has: {', '.join(sorted({*self._parents, *self._parents.values()})) or 'no frames'})")
+                raise FrameError(
+                    "no_transform",
+                    "TF does not join them (it has: "
+                    f"{', '.join(sorted({*self._parents, *self._parents.values()})) or 'no frames'})",
+                )
             for end, lineage in enumerate(lineages):
                 for frame in lineage[: lineage.index(shared)]:
                     chains[end] = self._parent_from(frame, stamp) @ chains[end]

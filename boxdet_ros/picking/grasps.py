@@ -37,21 +37,32 @@ def _grasp(box: Box, face: int, position: Array, quality: float) -> Grasp:
     # On a top, x follows the box's own x, which tracking keeps from flipping when the sides are nearly equal.
     a, c = 0 if face == _TOP else _sides(box, face)[0], face // 2
     inward = 1 - 2 * (face % 2)
-    return Grasp(position, box.rotation[:, [a, 3 - a - c, c]] * (1, inward if (c + 1) % 3 == a else -inward, inward), quality)
+    return Grasp(
+        position, box.rotation[:, [a, 3 - a - c, c]] * (1, inward if (c + 1) % 3 == a else -inward, inward), quality
+    )
 
 
-def _blocked(frame: Frame, box: Box, solids: Array, i: int, face: int, near: float, far: float, low: Array, high: Array) -> bool:
-    """Whether depth or another box is found between `near` and `far` outside a face, within the corners `low` and `high`."""
+def _blocked(
+    frame: Frame, box: Box, solids: Array, i: int, face: int, near: float, far: float, low: Array, high: Array
+) -> bool:
+    """Whether depth or another box is found between `near` and `far` outside a face, within the corners `low` and
+    `high`.
+    """
     axis, half = face // 2, box.size[face // 2] / 2
     low[axis], high[axis] = (half + near, half + far) if face % 2 else (-half - far, -half - near)
     part = part_of(solids, i, tuple(low.tolist()), tuple(high.tolist()))
-    return bool(touching(part, solids, 0.0)) or area_inside(frame.depth, frame.camera.intrinsics, part, box.tolerance) > OBSTACLE_M2
+    return (
+        bool(touching(part, solids, 0.0))
+        or area_inside(frame.depth, frame.camera.intrinsics, part, box.tolerance) > OBSTACLE_M2
+    )
 
 
 def suction(frame: Frame, box: Box, solids: Array, i: int, settings: Settings) -> list[Grasp] | str:
     """One grasp on a flat patch near the middle of the top or, where the top is out of view, of the front."""
     top = box.face_centre(_TOP)
-    top_in_view = -(box.normal(_TOP) @ top) > _MIN_TOP_FACING * math.hypot(*top) and "assumed" not in box.size_source[:2]
+    top_in_view = (
+        -(box.normal(_TOP) @ top) > _MIN_TOP_FACING * math.hypot(*top) and "assumed" not in box.size_source[:2]
+    )
     face = _TOP if top_in_view else box.main_face
     longer, shorter = _sides(box, face)
     if face == _TOP - 1 or "assumed" in (box.size_source[longer], box.size_source[shorter]):
@@ -70,14 +81,23 @@ def suction(frame: Frame, box: Box, solids: Array, i: int, settings: Settings) -
         position = box.face_centre(face) + box.rotation @ local
         patch_seen, through, _, bulge, roughness = _survey(frame, box, face, position, half)
         if patch_seen >= MIN_FACE_SEEN and not through and max(abs(bulge), roughness) < box.tolerance:
-            if not _blocked(frame, box, solids, i, face, 2.5 * box.tolerance, _CUP_APPROACH, local - half, local + half):
-                return [_grasp(box, face, position, seen * (1 - math.hypot(*place)) * (1 - 0.3 * roughness / box.tolerance))]
+            if not _blocked(
+                frame, box, solids, i, face, 2.5 * box.tolerance, _CUP_APPROACH, local - half, local + half
+            ):
+                return [
+                    _grasp(box, face, position, seen * (1 - math.hypot(*place)) * (1 - 0.3 * roughness / box.tolerance))
+                ]
             reason = "no_clearance"
     return reason
 
 
-def dual_arm(frame: Frame, box: Box, solids: Array, i: int, settings: Settings, forward: Array, height: float | None) -> list[Grasp] | str:
-    """Left and right grasps on opposing sides. `forward` is the robot's level heading, and `height` that of the box's centre."""
+def dual_arm(
+    frame: Frame, box: Box, solids: Array, i: int, settings: Settings, forward: Array, height: float | None
+) -> list[Grasp] | str:
+    """Left and right grasps on opposing sides.
+
+    `forward` is the robot's level heading, and `height` that of the box's centre.
+    """
     if "assumed" in box.size_source:
         return "size_assumed"
     if _survey(frame, box, box.main_face, box.position, box.size / 2)[0] < MIN_FACE_SEEN:
@@ -96,7 +116,10 @@ def dual_arm(frame: Frame, box: Box, solids: Array, i: int, settings: Settings, 
         low, high = -box.size / 2 * (1, 1, 0.6), box.size / 2 * (1, 1, 0.8)
         (low if ahead[approach] > 0 else high)[approach] -= math.copysign(settings.side_clearance, ahead[approach])
         gap = max(_HAND_GAP, 1.5 * box.tolerance)
-        if any(_blocked(frame, box, solids, i, face, gap, max(settings.side_clearance, gap), low, high) for face in (left, left ^ 1)):
+        if any(
+            _blocked(frame, box, solids, i, face, gap, max(settings.side_clearance, gap), low, high)
+            for face in (left, left ^ 1)
+        ):
             reason = "no_clearance"
             continue
         return [_grasp(box, face, box.face_centre(face), abs(ahead[approach])) for face in (left, left ^ 1)]

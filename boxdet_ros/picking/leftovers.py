@@ -30,7 +30,10 @@ def _bare_deck(heights: Array, solid: Array, cell: float) -> Array:
 
 
 def unexplained_area(frame: Frame, cloud: Cloud, boxes: list[Box], ground: Ground, settings: Settings) -> float:
-    """Square metres. With boxes in view: upward surfaces from the top layer up. With none: all that stands on the floor."""
+    """Square metres.
+
+    With boxes in view: upward surfaces from the top layer up. With none: all that stands on the floor.
+    """
     z, workspace = cloud.points[..., 2], volumes(settings.workspace, frame)
     counted = (cloud.owners < 0) & cloud.normals.any(axis=2)
     if len(workspace):

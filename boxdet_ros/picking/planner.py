@@ -50,8 +50,12 @@ def _ordered(boxes: list[Box], frame: Frame, up: Array | None, settings: Setting
     def rank(box: Box) -> float:
         if settings.order == "highest" and up is not None:
             return -float(up @ box.face_centre(5))
-        place = apply(target_from_camera, box.face_centre(box.main_face))
-        return float(place @ settings.order_direction / math.hypot(*settings.order_direction) if settings.order == "direction" else math.hypot(*place))
+        place = apply(target_from_camera, box.position)
+        return float(
+            place @ settings.order_direction / math.hypot(*settings.order_direction)
+            if settings.order == "direction"
+            else math.hypot(*place)
+        )
 
     ranked, leader = [], (False, -math.inf)
     for barred, value, number, box in sorted((not box.pickable, rank(box), int(box.id), box) for box in boxes):
@@ -67,7 +71,11 @@ def plan_picks(frame: Frame, boxes: list[Box], ground: Ground, settings: Setting
         for box in boxes:
             box.reasons.append("up_unknown")
         return _ordered(boxes, frame, up, settings)
-    solids, workspace, exclusions = as_solids(boxes), volumes(settings.workspace, frame), volumes(settings.exclusions, frame)
+    solids, workspace, exclusions = (
+        as_solids(boxes),
+        volumes(settings.workspace, frame),
+        volumes(settings.exclusions, frame),
+    )
     mark_loads(frame, boxes, solids)
     forward, level = _robot(frame, ground, up)
     for i, box in enumerate(boxes):
@@ -84,7 +92,9 @@ def plan_picks(frame: Frame, boxes: list[Box], ground: Ground, settings: Setting
         if settings.gripper == "suction":
             outcome = suction(frame, box, solids, i, settings)
         else:
-            outcome = dual_arm(frame, box, solids, i, settings, forward, None if level is None else float(up @ box.position) - level)
+            outcome = dual_arm(
+                frame, box, solids, i, settings, forward, None if level is None else float(up @ box.position) - level
+            )
         if isinstance(outcome, str):
             box.reasons.append(outcome)
         else:

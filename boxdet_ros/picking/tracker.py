@@ -15,7 +15,9 @@ _MEMORY_NS, _MEMORY_FRAMES = 1_000_000_000, 3  # a track ends once it has gone u
 _MAX_LIFT = 0.035  # along the seen face's normal; further back is the carton that lay beneath
 _MAX_SLIDE = 0.9  # along the face, in half sides; a neighbour is at 2
 _PARALLEL = math.cos(math.radians(20))
-_NEW_SHARE = 0.3  # of a measurement in the running size; errors repeat from frame to frame, so averaging more gains little
+_NEW_SHARE = (
+    0.3  # of a measurement in the running size; errors repeat from frame to frame, so averaging more gains little
+)
 
 
 @dataclass
@@ -29,11 +31,16 @@ def _candidates(boxes: list[Box], known: list[Box]) -> list[tuple[int, int]]:
     """Pairs of a box and a known box that has a face where the box's main face is, nearest first."""
     if not (boxes and known):
         return []
-    centres, normals = np.array([box.face_centre(box.main_face) for box in boxes]), np.array([box.normal(box.main_face) for box in boxes])
+    centres, normals = (
+        np.array([box.face_centre(box.main_face) for box in boxes]),
+        np.array([box.normal(box.main_face) for box in boxes]),
+    )
     rotations, halves = np.array([box.rotation for box in known]), np.array([box.size / 2 for box in known])[:, None]
     local, facing = (centres - np.array([box.position for box in known])[:, None]) @ rotations, normals @ rotations
     along_normal = np.abs(facing) > _PARALLEL
-    miss = np.where(along_normal, np.abs(local * np.sign(facing) - halves) / _MAX_LIFT, np.abs(local) / (_MAX_SLIDE * halves))
+    miss = np.where(
+        along_normal, np.abs(local * np.sign(facing) - halves) / _MAX_LIFT, np.abs(local) / (_MAX_SLIDE * halves)
+    )
     cost = np.where(along_normal.any(axis=2), miss.max(axis=2), np.inf)
     tracks, found = np.nonzero(cost < 1)
     return [(int(found[n]), int(tracks[n])) for n in np.argsort(cost[tracks, found], kind="stable")]
@@ -77,7 +84,9 @@ class Tracker:
         if stamp_ns < self._stamp_ns:
             self.reset()
         self._stamp_ns = stamp_ns
-        tracks = [track for track in self._tracks if track.missed < _MEMORY_FRAMES or stamp_ns - track.stamp_ns < _MEMORY_NS]
+        tracks = [
+            track for track in self._tracks if track.missed < _MEMORY_FRAMES or stamp_ns - track.stamp_ns < _MEMORY_NS
+        ]
         known = [track.box for track in tracks]
         if fixed_from_camera is not None:
             camera_from_fixed = invert(fixed_from_camera)
@@ -91,5 +100,7 @@ class Tracker:
         for i, box in enumerate(boxes):
             box.id = earlier[i].id if i in earlier else str(next(self._ids))
             settle_axes(box, up, earlier[i].rotation if i in earlier else None)
-        self._tracks = [_Track(box if fixed_from_camera is None else box.moved(fixed_from_camera), stamp_ns) for box in boxes]
+        self._tracks = [
+            _Track(box if fixed_from_camera is None else box.moved(fixed_from_camera), stamp_ns) for box in boxes
+        ]
         self._tracks += [_Track(track.box, track.stamp_ns, track.missed + 1) for track in unmatched.values()]

@@ -17,7 +17,9 @@ from boxdet_ros.io.record import record_json
 from boxdet_ros.ros.worker import Job
 
 _POLL_S = 0.005
-_OTHER_CLOCK_NS = 5_000_000_000  # a stamp this far from our clock comes from another clock, as in a bag without simulated time
+_OTHER_CLOCK_NS = (
+    5_000_000_000  # a stamp this far from our clock comes from another clock, as in a bag without simulated time
+)
 
 
 @dataclass(eq=False)
@@ -45,7 +47,11 @@ class Capture:
         node.create_service(Trigger, "boxes/capture", self._serve, callback_group=ReentrantCallbackGroup())
 
     def _open(self, job: Job) -> list[_Call]:
-        return [call for call in tuple(self._calls) if call.is_after(job) and not (call.result and call.result.status == "ok")]
+        return [
+            call
+            for call in tuple(self._calls)
+            if call.is_after(job) and not (call.result and call.result.status == "ok")
+        ]
 
     def wants(self, job: Job) -> bool:
         """Whether a call is waiting for a pair such as this."""
@@ -69,6 +75,8 @@ class Capture:
         self._calls.append(call)
         self._timer.reset()
         await call.answered
-        result = call.result or Result.failed(Header(), FrameError("timeout", f"no fresh frame within {self._timeout:g} s; {self._cause()}"))
+        result = call.result or Result.failed(
+            Header(), FrameError("timeout", f"no fresh frame within {self._timeout:g} s; {self._cause()}")
+        )
         response.success, response.message = result.status == "ok", record_json(result)
         return response

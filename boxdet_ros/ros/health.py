@@ -72,7 +72,10 @@ class Health:
         for topic, arrivals in zip(topics, self.arrivals, strict=True):
             if self._quiet(arrivals, now):
                 others = f"it has no publisher. Image topics that exist: {', '.join(image_topics) or 'none'}"
-                return STALE if arrivals else ERROR, f"no images on {topic.name}: {'its publisher is silent' if topic.published else others}"
+                return (
+                    STALE if arrivals else ERROR,
+                    f"no images on {topic.name}: {'its publisher is silent' if topic.published else others}",
+                )
         if self._quiet(self.pairs, now) and all(self.stamps):
             skew = abs(self.stamps[0][-1] - self.stamps[1][-1]) / 1e9
             return ERROR, f"colour and depth do not pair: their skew is {skew:.2f} s, and max_skew is {self.max_skew} s"
@@ -82,7 +85,11 @@ class Health:
             return ERROR, f"{self.last.status}: {self.last.message}"
         for channel, topic in enumerate(topics):
             if not topic.reliable and self._lost(channel) > _MAX_LOSS:
-                return WARN, f"the transport drops images on {topic.name}; start the camera with the DDS profile config/fastdds_shm.xml"
+                return (
+                    WARN,
+                    f"the transport drops images on {topic.name}; start the camera with the DDS profile "
+                    "config/fastdds_shm.xml",
+                )
         return OK, "ok"
 
     def figures(self) -> dict[str, str]:

@@ -22,7 +22,8 @@ _DEPTH = 4
 class _Matched:
     """A subscription that follows its publishers' type and QoS.
 
-    A reliable one never hears a best-effort camera, and a best-effort one loses most large images from a reliable camera.
+    A reliable one never hears a best-effort camera, and a best-effort one loses most large images from a reliable
+    camera.
     """
 
     def __init__(self, node: Node, name: str, kind: type, fallback: str, callback: Callable[[Any], None]) -> None:
@@ -41,8 +42,15 @@ class _Matched:
         self.published = bool(offers)
         if not offers and self._subscription is not None:
             return
-        self.topic, self.reliable = topic if offers else self._name, all(o.qos_profile.reliability == ReliabilityPolicy.RELIABLE for o in offers)
-        latched = self._kind is CameraInfo and bool(offers) and all(o.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for o in offers)
+        self.topic, self.reliable = (
+            topic if offers else self._name,
+            all(o.qos_profile.reliability == ReliabilityPolicy.RELIABLE for o in offers),
+        )
+        latched = (
+            self._kind is CameraInfo
+            and bool(offers)
+            and all(o.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for o in offers)
+        )
         kind = CompressedImage if any(offer.topic_type.endswith("/CompressedImage") for offer in offers) else self._kind
         if (terms := (self.topic, kind, self.reliable, latched)) != self._terms:
             if self._subscription is not None:
@@ -52,18 +60,35 @@ class _Matched:
                 reliability=ReliabilityPolicy.RELIABLE if self.reliable else ReliabilityPolicy.BEST_EFFORT,
                 durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
             )
-            self._terms, self._subscription = terms, self._node.create_subscription(kind, self.topic, self._callback, qos)
+            self._terms, self._subscription = (
+                terms,
+                self._node.create_subscription(kind, self.topic, self._callback, qos),
+            )
 
 
 class CameraInputs:
-    """Calls `on_pair` for each pair, and `on_rewind` when the stamps go back. CameraInfo is cached outside the synchronizer."""
+    """Calls `on_pair` for each pair, and `on_rewind` when the stamps go back.
 
-    def __init__(self, node: Node, max_skew: float, health: Health, on_pair: Callable[[Pair], None], on_rewind: Callable[[], None]) -> None:
+    CameraInfo is cached outside the synchronizer.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        max_skew: float,
+        health: Health,
+        on_pair: Callable[[Pair], None],
+        on_rewind: Callable[[], None],
+    ) -> None:
         self._max_skew, self._health, self._on_pair, self._on_rewind = max_skew, health, on_pair, on_rewind
         self._infos: list[Any] = [None, None]
         self._restart()
-        self.infos = [_Matched(node, name, CameraInfo, "", partial(self._infos.__setitem__, i)) for i, name in enumerate(INFOS)]
-        self.images = [_Matched(node, name, Image, _COMPRESSED[i], partial(self._on_image, i)) for i, name in enumerate(IMAGES)]
+        self.infos = [
+            _Matched(node, name, CameraInfo, "", partial(self._infos.__setitem__, i)) for i, name in enumerate(INFOS)
+        ]
+        self.images = [
+            _Matched(node, name, Image, _COMPRESSED[i], partial(self._on_image, i)) for i, name in enumerate(IMAGES)
+        ]
 
     def follow_publishers(self) -> None:
         """Call this every so often."""
@@ -85,6 +110,11 @@ class CameraInputs:
         self._filters[channel].signalMessage(image)
 
     def _on_images(self, *images: Any) -> None:
-        pair = Pair(*(Stream(image, source.topic, info) for image, source, info in zip(images, self.images, self._infos, strict=True)))
+        pair = Pair(
+            *(
+                Stream(image, source.topic, info)
+                for image, source, info in zip(images, self.images, self._infos, strict=True)
+            )
+        )
         self._health.saw_pair(abs(stamp_ns(images[0]) - stamp_ns(images[1])) / 1e9)
         self._on_pair(pair)

@@ -18,7 +18,8 @@ _WAKE_S = 0.25
 def run_node(make: Callable[[], Node]) -> int:
     """Returns the exit status. A fault that the user can put right gives one message and status 1.
 
-    rclpy's own signal handler shuts the context down under a thread that is still publishing, so signals are handled here.
+    rclpy's own signal handler shuts the context down under a thread that is still publishing, so signals are handled
+    here.
     """
     for number in _SIGNALS:
         signal.signal(number, signal.SIG_DFL)  # there is nothing to tidy yet, and start-up may be deep in a compiler

@@ -44,9 +44,9 @@ class DetectorNode(Node):
         self._health, self._outputs = Health(settings.max_skew), Outputs(self)
         self._capture = Capture(self, settings.capture_timeout, lambda: f"the camera's state: {self._verdict()[1]}")
         self._worker = Worker(self._pipeline, self._buffer, self._on_result)
-        self._inputs = CameraInputs(self, settings.max_skew, self._health, self._on_pair, self._buffer.clear)
+        self._inputs = CameraInputs(self, settings.max_skew, self._health, self._on_pair, self._on_rewind)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._logged = ("", 0.0)
+        self._logged, self._skip_pair = ("", 0.0), False
         self.create_timer(_TICK_S, self._on_tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self._worker.start()
         topics = " and ".join(source.topic for source in self._inputs.images)
@@ -57,7 +57,15 @@ class DetectorNode(Node):
         self._worker.stop()
         super().destroy_node()
 
+    def _on_rewind(self) -> None:
+        self._buffer.clear()
+        # The first pair's transforms, if they came before it, have just gone with the old ones.
+        self._skip_pair = bool(self._settings.target_frame or self._settings.fixed_frame)
+
     def _on_pair(self, pair: Pair) -> None:
+        if self._skip_pair:
+            self._skip_pair = False
+            return
         job = Job(pair, self.get_clock().now().nanoseconds, time.monotonic())
         if not self._settings.on_demand or self._capture.wants(job):
             self._health.skipped += self._worker.submit(job)
@@ -70,7 +78,11 @@ class DetectorNode(Node):
     def _verdict(self) -> tuple[int, str]:
         topics = [Topic(source.topic, source.published, source.reliable) for source in self._inputs.images]
         graph = [] if all(topic.published for topic in topics) else self.get_topic_names_and_types()
-        images = [name for name, types in graph if types[0].endswith("Image") and "boxes/overlay" not in name and self.count_publishers(name)]
+        images = [
+            name
+            for name, types in graph
+            if types[0].endswith("Image") and "boxes/overlay" not in name and self.count_publishers(name)
+        ]
         return self._health.verdict(topics, images)
 
     def _on_tick(self) -> None:
@@ -88,7 +100,10 @@ class DetectorNode(Node):
                 self.get_logger().warning(cause)
         figures = {**self._health.figures(), "model": detector.model, "provider": detector.provider}
         status = DiagnosticStatus(
-            level=bytes([level]), name=self.get_fully_qualified_name().lstrip("/"), message=cause, hardware_id=self._inputs.images[0].topic,
+            level=bytes([level]),
+            name=self.get_fully_qualified_name().lstrip("/"),
+            message=cause,
+            hardware_id=self._inputs.images[0].topic,
             values=[KeyValue(key=key, value=value) for key, value in figures.items()],
         )
         report = DiagnosticArray(status=[status])

@@ -43,7 +43,9 @@ class Outputs:
     """Reliable and volatile. The last three topics are filled only while someone listens."""
 
     def __init__(self, node: Node) -> None:
-        self._publishers = {topic: node.create_publisher(message_type(name), topic, 10) for topic, name in _TYPES.items()}
+        self._publishers = {
+            topic: node.create_publisher(message_type(name), topic, 10) for topic, name in _TYPES.items()
+        }
         self._messages = Messages(make_message)
 
     def publish(self, result: Result, frame: Frame | None) -> None:
@@ -56,7 +58,9 @@ class Outputs:
         extras = {
             "boxes/detections_2d": lambda: messages.detections_2d(result),
             "boxes/markers": lambda: messages.markers(result),
-            "boxes/overlay": lambda: messages.image(draw_overlay(frame.color, result, frame.camera), frame.header.stamp_ns, frame.header.frame_id),
+            "boxes/overlay": lambda: messages.image(
+                draw_overlay(frame.color, result, frame.camera), frame.header.stamp_ns, frame.header.frame_id
+            ),
         }
         for topic, build in extras.items():
             if self._publishers[topic].get_subscription_count():

@@ -18,6 +18,12 @@ def declare_settings(node: Node) -> Settings:
         if definition.name in given:
             node.undeclare_parameter(definition.name)
         value = getattr(settings, definition.name)
-        descriptor = ParameterDescriptor(description=definition.metadata["doc"], additional_constraints=describe_limits(definition.metadata), read_only=True)
-        node.declare_parameter(definition.name, list(value) if isinstance(value, tuple) else value, descriptor, ignore_override=True)
+        descriptor = ParameterDescriptor(
+            description=definition.metadata["doc"],
+            additional_constraints=describe_limits(definition.metadata),
+            read_only=True,
+        )
+        node.declare_parameter(
+            definition.name, list(value) if isinstance(value, tuple) else value, descriptor, ignore_override=True
+        )
     return settings

@@ -1,4 +1,7 @@
-"""The `player` executable: play a bag's camera topics and TF on simulated time. It takes ROS 1 bags too, and the demo."""
+"""The `player` executable: play a bag's camera topics and TF on simulated time.
+
+It takes ROS 1 bags too, and the demo.
+"""
 
 import sys
 import tempfile
@@ -27,7 +30,9 @@ _LOOP_PAUSE_NS = 100_000_000
 
 
 class Player(Node):
-    """Parameters: `bag`, a path or `demo`; `demo_layout`; `loop`; `color_topic` and `depth_topic` for a bag with several cameras."""
+    """Parameters: `bag`, a path or `demo`; `demo_layout`; `loop`; `color_topic` and `depth_topic` for a bag with
+    several cameras.
+    """
 
     def __init__(self) -> None:
         super().__init__("box_bag_player")
@@ -45,8 +50,11 @@ class Player(Node):
         self._connections = [connection for connection in self._reader.connections if connection.topic in wanted]
         self._outlets = {
             connection.topic: self.create_publisher(
-                message_type(connection.msgtype.replace("tf/msg/tfMessage", "tf2_msgs/msg/TFMessage")), connection.topic,
-                QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL) if connection.topic == "/tf_static" else 10,
+                message_type(connection.msgtype.replace("tf/msg/tfMessage", "tf2_msgs/msg/TFMessage")),
+                connection.topic,
+                QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+                if connection.topic == "/tf_static"
+                else 10,
             )
             for connection in self._connections
         }
@@ -75,7 +83,9 @@ class Player(Node):
                 while time.monotonic_ns() - start_ns < time_ns - first_ns:
                     yield
                 self._tell_time(time_ns)
-                self._outlets[connection.topic].publish(bytes(data if self._reader.is2 else typestore().ros1_to_cdr(data, connection.msgtype)))
+                self._outlets[connection.topic].publish(
+                    bytes(data if self._reader.is2 else typestore().ros1_to_cdr(data, connection.msgtype))
+                )
                 if connection.topic in self._images:
                     yield  # running late must not keep Ctrl-C waiting
             if not self._loop:

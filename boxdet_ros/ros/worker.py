@@ -33,7 +33,9 @@ class Job(NamedTuple):
 class Worker(threading.Thread):
     """A pair that arrives while another is waiting replaces it. `done` is called on this thread."""
 
-    def __init__(self, pipeline: Pipeline, buffer: tf2_ros.Buffer, done: Callable[[Job, Result, Frame | None], None]) -> None:
+    def __init__(
+        self, pipeline: Pipeline, buffer: tf2_ros.Buffer, done: Callable[[Job, Result, Frame | None], None]
+    ) -> None:
         super().__init__(name="boxdet", daemon=True)
         self._pipeline, self._buffer, self._done, self._bridge = pipeline, buffer, done, CvBridge()
         self._wake = threading.Condition()
@@ -56,17 +58,25 @@ class Worker(threading.Thread):
 
     def _pixels(self, image: Any) -> Array:
         # cv_bridge misreads rows whose padding is not a whole number of pixels, and older ones lack some encodings.
-        pixels: Array = self._bridge.imgmsg_to_cv2(image, "passthrough") if image.encoding in _BRIDGED and is_packed(image) else image_array(image)
+        pixels: Array = (
+            self._bridge.imgmsg_to_cv2(image, "passthrough")
+            if image.encoding in _BRIDGED and is_packed(image)
+            else image_array(image)
+        )
         return pixels
 
     def _lookup(self, target: str, source: str, stamp_ns: int) -> Array:
         """Waits on the steady clock, since simulated time may stand still."""
         while True:
             try:
-                return transform_matrix(self._buffer.lookup_transform(target, source, Time(nanoseconds=stamp_ns)).transform)
+                return transform_matrix(
+                    self._buffer.lookup_transform(target, source, Time(nanoseconds=stamp_ns)).transform
+                )
             except tf2_ros.TransformException as error:
                 if self._stopping or time.monotonic() >= self._deadline:
-                    raise FrameError("no_transform", f"there is no transform from {source} to {target}: {error}") from error
+                    raise FrameError(
+                        "no_transform", f"there is no transform from {source} to {target}: {error}"
+                    ) from error
             time.sleep(_TF_POLL_S)
 
     def run(self) -> None:

@@ -59,10 +59,13 @@ def pallet(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
 
 
 def _scatter(rng: Rng, count: int, area: Array, base: float, sizes: tuple[float, float], other: float) -> list[Solid]:
-    """Drop solids in a rectangle of half-sides `area`. Some are stacked; a share `other` are not cartons."""
+    """Drop solids in a rectangle of half-sides `area`.
+
+    Some are stacked or side by side; a share `other` are not cartons.
+    """
     placed: list[Solid] = []
     solids: list[Solid] = []
-    aligned, gap = rng.random() < 0.3, rng.uniform(0.002, 0.02)
+    aligned, gap, huddle = rng.random() < 0.3, rng.uniform(0.001, 0.01), rng.choice([0, 0.4, 0.8])
     for _ in range(count * 6):
         size = rng.uniform(*sizes) * rng.uniform([0.9, 0.55, 0.3], 1.0)
         size = size[[2, 1, 0]] if rng.random() < 0.15 else size
@@ -76,10 +79,19 @@ def _scatter(rng: Rng, count: int, area: Array, base: float, sizes: tuple[float,
             size[:2] = np.maximum(below.size[:2] * rng.uniform(0.6, 1.0, 2), 0.04)
             x, y = below.world_from_solid[:2, 3] + rng.uniform(-0.15, 0.15, 2) * below.size[:2].min()
             height = below.top
+        elif placed and rng.random() < huddle:
+            beside = placed[rng.integers(len(placed))]
+            yaw, side = np.arctan2(*beside.world_from_solid[1::-1, 0]) + rng.normal(0, 0.02), int(rng.integers(2))
+            size = beside.size if rng.random() < 0.3 else size
+            shift = rng.choice([0, 1]) * rng.uniform(-0.4, 0.4, 2) * size[:2]
+            shift[side] = rng.choice([-1, 1]) * ((beside.size[side] + size[side]) / 2 + gap + 0.003)
+            x, y = beside.world_from_solid[:2, 3] + beside.world_from_solid[:2, :2] @ shift
+            if (np.abs([x, y]) > area).any():
+                continue
         new = Solid(standing(x, y, height, size, yaw), size, "carton", new_look(rng))
         if any(old.top > height + 1e-6 and overlap_from_above(old, new, gap) for old in placed):
             continue
-        if placed and rng.random() < 0.3:
+        if placed and rng.random() < 0.3 + huddle / 3:
             new = replace(new, look=placed[-1].look)
         placed.append(new)
         solids += props.clutter(rng, new) if rng.random() < other else [new]
@@ -96,9 +108,9 @@ def mixed(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
 
 def conveyor(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     """Small parcels among poly bags, seen from above."""
-    area = rng.uniform(0.15, 0.5, 2)
-    solids = _scatter(rng, int(rng.integers(2, 14)), area, 0.0, (0.08, 0.32), rng.choice([0.15, 0.45, 0.9]))
-    return solids, _overhead(rng, camera, 0.1, rng.uniform(0.7, 1.5), 0.3)
+    area = rng.uniform(0.2, 0.55, 2)
+    solids = _scatter(rng, int(rng.integers(3, 16)), area, 0.0, (0.09, 0.32), rng.choice([0.05, 0.25, 0.6]))
+    return solids, _overhead(rng, camera, 0.1, rng.uniform(0.8, 2.0), 0.3)
 
 
 def floor(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:

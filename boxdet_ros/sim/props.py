@@ -60,8 +60,10 @@ def tote(envelope: Solid) -> list[Solid]:
 
 
 def clutter(rng: np.random.Generator, envelope: Solid) -> list[Solid]:
-    """A poly bag, tote, can, roll, ball or sheet of paper in the place of the carton `envelope`."""
-    kind = rng.choice(["bag", "tote", "can", "roll", "ball", "sheet"], p=[0.42, 0.16, 0.15, 0.09, 0.1, 0.08])
+    """A poly bag, tote, can, roll, ball, sheet of paper or plastic block in the place of the carton `envelope`."""
+    kind = rng.choice(
+        ["bag", "tote", "can", "roll", "ball", "sheet", "block"], p=[0.45, 0.14, 0.12, 0.07, 0.06, 0.06, 0.1]
+    )
     if kind == "tote":
         return tote(envelope)
     pose, (length, width, height) = envelope.world_from_solid, envelope.size
@@ -69,10 +71,13 @@ def clutter(rng: np.random.Generator, envelope: Solid) -> list[Solid]:
     across = min(length, width)
     material: Material = "printed" if rng.random() < 0.6 else "plastic"
     if kind == "bag":
-        size = np.array([length * 1.2, width * 1.2, min(height, across * rng.uniform(0.25, 0.6))])
+        size = np.array([length * 1.3, width * 1.3, min(height, across * rng.uniform(0.25, 0.6))])
         bag = Solid(standing(x, y, base - size[2] * 0.15, size, yaw), size, "film", envelope.look, "pillow")
         folds = [rigid(about_axis(2, rng.normal(0, 0.14)), rng.normal(0, 0.05, 3) * size) for _ in range(2)]
         return [bag, *(replace(bag, world_from_solid=bag.world_from_solid @ f, size=size * 0.88) for f in folds)]
+    if kind == "block":
+        size = envelope.size * rng.uniform(0.35, 0.8)
+        return [Solid(standing(x, y, base, size, yaw), size, "plastic", envelope.look)]
     if kind == "sheet":
         size = np.array([length, width, 0.001])
         return [Solid(standing(x, y, base, size, yaw), size, material, envelope.look)]
@@ -81,4 +86,6 @@ def clutter(rng: np.random.Generator, envelope: Solid) -> list[Solid]:
         lying = rigid(about_axis(2, yaw) @ about_axis(1, np.pi / 2), (x, y, base + across / 2))
         return [Solid(lying, np.array([across, across, length]), material, envelope.look, "cylinder")]
     size = np.array([across, across, height])
-    return [Solid(standing(x, y, base, size), size, material, envelope.look, "cylinder" if kind == "can" else "ellipsoid")]
+    return [
+        Solid(standing(x, y, base, size), size, material, envelope.look, "cylinder" if kind == "can" else "ellipsoid")
+    ]

@@ -10,17 +10,17 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Pinhole
-from boxdet_ros.core.jit import compiled
+from boxdet_ros.core.jit import compiled, compiled_inline
 
 CURVED = 6  # in place of a face number, where the ray meets the quadric
 
 
-@compiled
+@compiled_inline
 def _direction(bodies: Array, i: int, axis: int, x: float, y: float) -> float:
     return float(bodies[i, 4 * axis] * x + bodies[i, 4 * axis + 1] * y + bodies[i, 4 * axis + 2])
 
 
-@compiled
+@compiled_inline
 def _hit(bodies: Array, i: int, x: float, y: float) -> tuple[float, int]:
     """Z and face where the ray through (x, y, 1) enters solid `i`; Z is infinite for a miss."""
     near, far, face = 1e-3, math.inf, -1
@@ -45,7 +45,9 @@ def _hit(bodies: Array, i: int, x: float, y: float) -> tuple[float, int]:
 
 
 @compiled
-def cast(bodies: Array, windows: Array, nearest: Array, k: Pinhole, height: int, width: int) -> tuple[Array, Array, Array]:
+def cast(
+    bodies: Array, windows: Array, nearest: Array, k: Pinhole, height: int, width: int
+) -> tuple[Array, Array, Array]:
     """Depth, solid index (-1 for none) and face of each pixel. `windows` (N, 4) and `nearest` (N,) bound each solid."""
     depth = np.full((height, width), np.inf, np.float32)
     index, faces = np.full((height, width), -1, np.int16), np.zeros((height, width), np.int8)
@@ -92,8 +94,10 @@ def lit_share(depth: Array, k: Pinhole, lamp_from_camera: Array, lamp_k: Pinhole
     return lit
 
 
-@compiled
-def _surface(bodies: Array, i: int, face: int, x: float, y: float, z: float, lamp: Array) -> tuple[float, float, float, float]:
+@compiled_inline
+def _surface(
+    bodies: Array, i: int, face: int, x: float, y: float, z: float, lamp: Array
+) -> tuple[float, float, float, float]:
     """Texture coordinates (0 to 1), distance to the nearest edge, and cosine to the lamp, at a point of solid `i`."""
     px = bodies[i, 3] + z * _direction(bodies, i, 0, x, y)
     py = bodies[i, 7] + z * _direction(bodies, i, 1, x, y)
@@ -113,8 +117,18 @@ def _surface(bodies: Array, i: int, face: int, x: float, y: float, z: float, lam
 
 
 @compiled
-def shade(bodies: Array, k: Pinhole, depth: Array, index: Array, faces: Array, atlas: Array, pages: Array,
-          lamp: Array, lit: Array, finish: Array) -> Array:
+def shade(
+    bodies: Array,
+    k: Pinhole,
+    depth: Array,
+    index: Array,
+    faces: Array,
+    atlas: Array,
+    pages: Array,
+    lamp: Array,
+    lit: Array,
+    finish: Array,
+) -> Array:
     """(H, W, 3) RGB. Pixels on an outline are sampled four times.
 
     `atlas` (T, 3) holds all textures; `pages` (N, 7, 3) gives each face's offset, height and width in it. `lamp` (N, 3)
@@ -153,7 +167,11 @@ def shade(bodies: Array, k: Pinhole, depth: Array, index: Array, faces: Array, a
                 light *= finish[i, 0] * (1 - finish[i, 3] * max(0.0, 1 - edge / finish[i, 2]))
                 texel = pages[i, face, 0] + min(max(int(t * rows), 0), rows - 1) * columns
                 texel += min(max(int(s * columns), 0), columns - 1)
-                red, green, blue = red + light * atlas[texel, 0], green + light * atlas[texel, 1], blue + light * atlas[texel, 2]
+                red, green, blue = (
+                    red + light * atlas[texel, 0],
+                    green + light * atlas[texel, 1],
+                    blue + light * atlas[texel, 2],
+                )
             image[v, u, 0], image[v, u, 1] = min(red / samples, 255.0), min(green / samples, 255.0)
             image[v, u, 2] = min(blue / samples, 255.0)
     return image

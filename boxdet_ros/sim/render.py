@@ -13,7 +13,7 @@ from boxdet_ros.sim.scene import Scene, look_at
 from boxdet_ros.sim.textures import Photos, backdrop, face_texture
 
 # The quadric that rounds each shape, in units of the half sizes.
-_QUADRICS = {"cuboid": (0, 0, 0), "cylinder": (1, 1, 0), "ellipsoid": (1, 1, 1), "pillow": (0.5, 0.5, 1)}
+_QUADRICS = {"cuboid": (0, 0, 0), "cylinder": (1, 1, 0), "ellipsoid": (1, 1, 1), "pillow": (0.45, 0.45, 1)}
 _LAMP = Camera(320, 320, 560.0, 560.0, 159.5, 159.5)
 _LAMP_DISTANCE = 5.0
 _MAX_TEXTURE_PX = 320
@@ -85,9 +85,11 @@ def render(scene: Scene, camera: Camera, photos: Photos = NO_PHOTOS) -> View:
     to_lamp = np.array([-world_from_lamp[:3, 2] @ solid.world_from_solid[:3, :3] for solid in scene.solids])
 
     finish = np.empty((len(bodies), 5))
-    finish[:, :4] = rng.uniform([0.8, 0.3, 0.002, -0.1], [1.2, 0.85, 0.007, 0.55])
+    finish[:, :4] = rng.uniform([0.8, 0.15, 0.002, -0.1], [1.2, 0.85, 0.007, 0.55])
     # Drawn from where the solid stands, so that it keeps its shade when others are taken away.
-    finish[:, 0] *= 1 + rng.uniform(0, 0.1) * np.sin([997 * solid.world_from_solid[:3, 3].sum() for solid in scene.solids])
+    finish[:, 0] *= 1 + rng.uniform(0, 0.1) * np.sin(
+        [997 * solid.world_from_solid[:3, 3].sum() for solid in scene.solids]
+    )
     finish[:, 4] = [solid.material == "ground" for solid in scene.solids]
     atlas, pages = _atlas(scene, camera, bodies, pixels, photos)
     color = raycast.shade(bodies, camera.intrinsics, depth, index, faces, atlas, pages, to_lamp, lit, finish)

@@ -34,7 +34,9 @@ def _unseen_by_second_view(depth: Array, camera: Camera, baseline: float) -> Arr
 def _stereo(depth: Array, camera: Camera, rng: Rng) -> Array:
     """Window matching fattens near objects, smooths steps and leaves blotches of noise that grow with Z squared."""
     disparity = camera.fx * _BASELINE / depth
-    disparity = cv2.blur(cv2.dilate(disparity, _THREE), (3, 3)) - (cv2.dilate(disparity, _THREE) - disparity).clip(0, 0.05)
+    disparity = cv2.blur(cv2.dilate(disparity, _THREE), (3, 3)) - (cv2.dilate(disparity, _THREE) - disparity).clip(
+        0, 0.05
+    )
     disparity += _DISPARITY_NOISE_PX * smooth_noise(rng, camera.height, camera.width, (5, 5))
     holes = smooth_noise(rng, camera.height, camera.width, (9, 9)) > 1.9
     measured = camera.fx * _BASELINE * 32 / np.maximum(np.round(disparity * 32), 1)

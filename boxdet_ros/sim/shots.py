@@ -37,14 +37,18 @@ def pinhole(width: int, height: int, focal_share: float = 0.8) -> Camera:
     return Camera(width, height, width * focal_share, width * focal_share, (width - 1) / 2, (height - 1) / 2)
 
 
-def shoot(scene: Scene, camera: Camera, sensor: str | None, rng: np.random.Generator, photos: Photos = NO_PHOTOS) -> Shot:
+def shoot(
+    scene: Scene, camera: Camera, sensor: str | None, rng: np.random.Generator, photos: Photos = NO_PHOTOS
+) -> Shot:
     """Render a scene and add the camera's faults."""
     view = render(scene, camera, photos)
     depth_mm = measure(view.depth, sensor, camera, rng) if sensor else np.empty((0, 0), np.uint16)
     return Shot(scene, camera, expose(view.color, rng), depth_mm, cartons_in_view(scene, camera, view))
 
 
-def random_shot(layout: str, camera: Camera, sensor: str | None, seed: tuple[int, ...], photos: Photos = NO_PHOTOS) -> Shot:
+def random_shot(
+    layout: str, camera: Camera, sensor: str | None, seed: tuple[int, ...], photos: Photos = NO_PHOTOS
+) -> Shot:
     """The one shot that a seed stands for."""
     rng = np.random.default_rng(seed)
     return shoot(make_scene(layout, rng, camera), camera, sensor, rng, photos)

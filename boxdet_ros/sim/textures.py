@@ -33,7 +33,9 @@ def _grain() -> Array:
 
 def smooth_noise(rng: Rng, height: int, width: int, cell_px: tuple[float, float]) -> Array:
     """(height, width) noise of about unit spread, in blobs of `cell_px` (down, across)."""
-    rows, columns = (min(int(side / cell) + 2, _GRAIN_PX - 1) for side, cell in zip((height, width), cell_px, strict=True))
+    rows, columns = (
+        min(int(side / cell) + 2, _GRAIN_PX - 1) for side, cell in zip((height, width), cell_px, strict=True)
+    )
     y, x = int(rng.integers(_GRAIN_PX - rows)), int(rng.integers(_GRAIN_PX - columns))
     return cv2.resize(_grain()[y : y + rows, x : x + columns], (width, height))
 
@@ -73,7 +75,9 @@ def _write(rng: Rng, image: Array, x: float, y: float, size_px: float, colour: C
     font, weight = int(rng.choice([0, 2, 3, 4, 6])), max(1, int(size_px / rng.uniform(5, 12)))
     for line in range(lines):
         text = "".join(_LETTERS[rng.integers(len(_LETTERS), size=rng.integers(3, 12))])
-        cv2.putText(image, text, (int(x), int(y + line * 1.5 * size_px)), font, size_px / 22, colour, weight, cv2.LINE_AA)
+        cv2.putText(
+            image, text, (int(x), int(y + line * 1.5 * size_px)), font, size_px / 22, colour, weight, cv2.LINE_AA
+        )
 
 
 def _sticker(rng: Rng, image: Array) -> None:
@@ -94,7 +98,11 @@ def _print(rng: Rng, image: Array, marks: int, ink: Colour | None = None) -> Non
     height, width = image.shape[:2]
     for _ in range(marks):
         colour = ink or (_vivid(rng) if rng.random() < 0.7 else (240, 240, 240))
-        kind, (x, y), size = rng.random(), rng.uniform(0.05, 0.8, 2) * (width, height), rng.uniform(0.06, 0.3) * min(height, width)
+        kind, (x, y), size = (
+            rng.random(),
+            rng.uniform(0.05, 0.8, 2) * (width, height),
+            rng.uniform(0.06, 0.3) * min(height, width),
+        )
         if kind < 0.35:
             _write(rng, image, x * 0.6, y + size, size * 0.7, colour)
         elif kind < 0.55:
@@ -102,7 +110,13 @@ def _print(rng: Rng, image: Array, marks: int, ink: Colour | None = None) -> Non
         elif kind < 0.65:
             cv2.circle(image, (int(x), int(y)), int(size * 0.7), colour, int(rng.choice([-1, 1, 2])), cv2.LINE_AA)
         elif kind < 0.78:
-            cv2.rectangle(image, (int(x), int(y)), (int(x + size * rng.uniform(1, 3)), int(y + size)), colour, int(rng.choice([-1, 1, 1])))
+            cv2.rectangle(
+                image,
+                (int(x), int(y)),
+                (int(x + size * rng.uniform(1, 3)), int(y + size)),
+                colour,
+                int(rng.choice([-1, 1, 1])),
+            )
         elif kind < 0.9:
             corners = (rng.uniform(-1, 1, (rng.integers(3, 7), 2)) * size + (x, y)).astype(np.int32)
             cv2.fillPoly(image, [corners], colour, cv2.LINE_AA)
@@ -124,25 +138,59 @@ def _artwork(rng: Rng, photos: Photos, colour: Colour, height: int, width: int) 
 def _tape(product: Rng, rng: Rng, image: Array, axis: int, card: Colour, ink: Colour) -> None:
     """The flap seam and the tape over it. Both run along the carton's x axis and turn down its ends."""
     height, width = image.shape[:2]
-    kind, band, seam = product.random(), product.uniform(0.1, 0.28), product.uniform(0.1, 0.75)
+    kind, band, seam = product.random(), product.uniform(0.1, 0.34), product.uniform(0.1, 0.8)
     colour, opacity = _hsv(0.09, product.uniform(0.2, 0.75), product.uniform(0.45, 0.95)), product.uniform(0.2, 0.85)
-    if kind < 0.3:
-        colour, opacity = tuple(np.array(card) * product.choice([0.7, 1.25]) + 8), 0.5
+    if kind < 0.3 or kind > 0.75:
+        colour, opacity = tuple(np.array(card) * product.choice([0.6, 0.75, 1.25]) + 8), 0.5
     elif kind < 0.5:
         colour, opacity = (ink, _hsv(0.12, 0.9, 0.95), (235, 235, 235), _vivid(product))[product.integers(4)], 0.9
     taped, crossed = product.random() < 0.88, product.random() < 0.12
     if axis == 2:
-        _paint(image, 0, height * (0.5 + rng.normal(0, 0.008)), width, max(1, height / 110), (20, 12, 5), seam)
         if taped:
-            strip = _paint(image, 0, height * (0.5 - band / 2 + rng.normal(0, 0.015)), width, height * band, colour, opacity)
+            strip = _paint(
+                image, 0, height * (0.5 - band / 2 + rng.normal(0, 0.015)), width, height * band, colour, opacity
+            )
             if 0.3 < kind < 0.4 and strip.size:
                 _write(rng, strip, 2, len(strip) * 0.75, len(strip) * 0.5, _vivid(rng))
+        shows = 1 - opacity if taped and product.random() < 0.4 else 1
+        _paint(
+            image,
+            0,
+            height * (0.5 + rng.normal(0, 0.008)) - 0.5,
+            width,
+            max(1, height / 110),
+            (20, 12, 5),
+            seam * shows,
+        )
     elif axis == 0 and taped:
         for y in (0, height * rng.uniform(0.7, 0.9)):
-            _paint(image, width * (0.5 - band / 2), y, width * band, height * (rng.uniform(0.15, 0.35) if y == 0 else 1), colour, opacity)
+            _paint(
+                image,
+                width * (0.5 - band / 2),
+                y,
+                width * band,
+                height * (rng.uniform(0.15, 0.35) if y == 0 else 1),
+                colour,
+                opacity,
+            )
     if crossed and axis > 0:
         for x in (0.5,) if kind < 0.6 else (0.25, 0.75):
             _paint(image, width * x, 0, max(1, height * band * (1 if kind < 0.6 else 0.25)), height, colour, opacity)
+
+
+def _crease(rng: Rng, image: Array, count: int, slant: float) -> None:
+    """Thin slivers of light and shade: along the sides for a `slant` near 0, any way for a large one."""
+    height, width = image.shape[:2]
+    shade = np.full((height, width), 128, np.uint8)
+    for x, y, length, angle, tone, spread in rng.random((count, 6)).tolist():
+        turn = round(angle) * np.pi / 2 + slant * (angle * 7 % 1 - 0.5)
+        along, middle = (
+            np.array([np.cos(turn), np.sin(turn)]) * max(height, width) * (0.08 + 0.4 * length),
+            (x * width, y * height),
+        )
+        sliver = middle + np.array([along, -along, along[::-1] * (1, -1) * min(slant, 1.5) * 0.2 * spread])
+        cv2.fillPoly(shade, [sliver.astype(np.int32)], (128 + (tone - 0.55) * (70 + 20 * slant),), cv2.LINE_AA)
+    image[:] = cv2.multiply(image, cv2.merge([shade] * 3), scale=1 / 128)
 
 
 def _carton(look: int, face: int, rng: Rng, photos: Photos, height: int, width: int) -> Array:
@@ -169,9 +217,12 @@ def _carton(look: int, face: int, rng: Rng, photos: Photos, height: int, width: 
         shade = product.uniform(0, 0.05) * smooth_noise(rng, height, width, (height / 3, width / 3))
         shade += product.uniform(0, 0.05) * smooth_noise(rng, height, width, (product.choice([1.5, 2, 60]), 1.5))
         image = _plain(card, 1 + shade)
-    _print(rng, image, marks if face < 4 else marks // 2 + int(rng.integers(2)), ink)
+    bare = product.random() < 0.3
+    _print(rng, image, 0 if bare else marks if face < 4 else marks // 2 + int(rng.integers(2)), ink)
     _tape(product, rng, image, face // 2, card, ink)
-    for _ in range(rng.choice([0, 0, 1, 1, 2])):
+    if product.random() < 0.35:
+        _crease(rng, image, int(rng.integers(2, 12)), 0.15)
+    for _ in range(0 if bare else rng.choice([0, 0, 1, 1, 2])):
         _sticker(rng, image)
     if face < 2 and product.random() < 0.1:
         cv2.ellipse(image, (width // 2, height // 4), (width // 7, height // 20 + 1), 0, 0, 360, (25, 18, 10), -1)
@@ -184,14 +235,12 @@ def _film(rng: Rng, product: Rng, height: int, width: int) -> Array:
     shade = np.full((height, width), 0.85, np.float32)
     for _ in range(3):
         ridges = np.abs(smooth_noise(rng, height, width, (height / rng.uniform(2, 12), width / rng.uniform(2, 12))))
-        shade += rng.uniform(0.1, 0.4) * rng.choice([-1, 1]) * (np.exp(-5 * ridges) - 0.2)
-    for _ in range(rng.integers(4, 16)):
-        ends = (rng.random((2, 2)) * (width, height)).astype(int).tolist()
-        cv2.line(shade, ends[0], ends[1], (rng.uniform(0.5, 1.4),), 1)
+        shade += rng.uniform(0, 0.3) * rng.choice([-1, 1]) * (np.exp(-5 * ridges) - 0.2)
     image = _plain(colour, cv2.blur(shade, (2, 2)))
+    _crease(rng, image, int(rng.integers(10, 40)), rng.uniform(1, 4))
     if rng.random() < 0.6:
         _sticker(rng, image)
-    _print(rng, image, int(rng.integers(3)), _ink(rng))
+    _print(rng, image, int(rng.choice([0, 0, 1, 2])), _ink(rng))
     return image
 
 
@@ -217,7 +266,7 @@ def backdrop(look: int, photos: Photos, height: int, width: int) -> Array:
     if photos.backgrounds and rng.random() < 0.7:
         image = _crop(rng, photos.backgrounds, height, width, 0.35)
         return cv2.convertScaleAbs(image, alpha=rng.choice([1.0, 1.0, rng.uniform(0.25, 0.9)]))
-    colour = _hsv(rng.choice([0.08, rng.random()]), rng.uniform(0, 0.8) ** 2, rng.uniform(0.12, 0.85))
+    colour = _hsv(rng.choice([0.08, rng.random()]), rng.uniform(0, 0.8) ** 2, rng.uniform(0.25, 0.92) ** 2)
     shade = 1 + rng.uniform(0.02, 0.14) * smooth_noise(rng, height, width, tuple(rng.uniform(10, 160, 2)))
     shade += rng.uniform(0, 0.1) * smooth_noise(rng, height, width, (rng.choice([2, 3, 50]), 2))
     for direction in rng.uniform(0, np.pi) + np.arange(rng.choice([0, 0, 1, 2])) * np.pi / 2:
@@ -225,5 +274,7 @@ def backdrop(look: int, photos: Photos, height: int, width: int) -> Array:
         tone, weight = rng.uniform(0.4, 1.3), int(rng.integers(1, 4))
         for offset in np.arange(-1, 1, rng.uniform(0.04, 0.25)):
             middle = (width / 2 - offset * along[1], height / 2 + offset * along[0])
-            cv2.line(shade, (middle - along).astype(int).tolist(), (middle + along).astype(int).tolist(), (tone,), weight)
+            cv2.line(
+                shade, (middle - along).astype(int).tolist(), (middle + along).astype(int).tolist(), (tone,), weight
+            )
     return _plain(colour, shade)

@@ -15,11 +15,15 @@ from boxdet_ros.sim.scene import Scene, Solid, overlap_from_above
 _FACE_CORNERS = [np.flatnonzero(CORNER_SIGNS[:, face // 2] == 2 * (face % 2) - 1)[[0, 1, 3, 2]] for face in range(6)]
 _LABELLED_SHARE = 0.3  # of the face that would look largest; with less in view, a carton is a sliver
 _LABELLED_SIDE_PX = 6
+_PAPER = 0.003
 
 
 @dataclass(frozen=True)
 class Carton:
-    """A carton in view. `face` is its most visible one (0 to 5: -x, +x, -y, +y, -z, +z), `roi` bounds all that is seen."""
+    """A carton in view.
+
+    `face` is its most visible one (0 to 5: -x, +x, -y, +y, -z, +z), `roi` bounds all that is seen.
+    """
 
     solid: Solid
     camera_from_carton: Array
@@ -42,15 +46,20 @@ def cartons_in_view(scene: Scene, camera: Camera, view: View) -> list[Carton]:
         areas = np.array([cv2.contourArea(corners[face]) for face in _FACE_CORNERS]) * facing
         face = int(pixels.argmax())
         labelled = pixels[face] >= _LABELLED_SHARE * areas.max() and (roi[2:] - roi[:2]).min() >= _LABELLED_SIDE_PX
-        cartons.append(Carton(solid, pose, roi.tolist(), face, min(1.0, pixels[face] / max(areas[face], 1)), bool(labelled)))
+        cartons.append(
+            Carton(solid, pose, roi.tolist(), face, min(1.0, pixels[face] / max(areas[face], 1)), bool(labelled))
+        )
     return cartons
 
 
 def is_loaded(carton: Solid, scene: Scene) -> bool:
-    """Whether anything rests on the carton."""
+    """Whether anything thicker than paper rests on the carton."""
     return any(
-        other.material != "ground" and abs(other.top - other.size[2] - carton.top) < 0.02
-        and other is not carton and overlap_from_above(carton, other, -0.002)
+        other.material != "ground"
+        and other.size[2] > _PAPER
+        and abs(other.top - other.size[2] - carton.top) < 0.02
+        and other is not carton
+        and overlap_from_above(carton, other, -0.002)
         for other in scene.solids
     )
 

@@ -34,10 +34,24 @@ def _relight(image: Array, rng: Rng) -> Array:
     return image
 
 
+def _warp(image: Array, rng: Rng) -> Array:
+    """Bend lines by about a pixel, as wear does to cartons and no renderer does."""
+    height, width = image.shape[:2]
+    shift = cv2.resize(rng.normal(0, 0.8, (height // 20 + 2, width // 20 + 2, 2)).astype(np.float32), (width, height))
+    shift[..., 0] += np.arange(width)
+    shift[..., 1] += np.arange(height)[:, None]
+    return cv2.remap(image, shift, np.empty(0), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
 def _tile(sample: Sample, imgsz: int, window: Array, corner: Array, rng: Rng) -> tuple[Array, Array, Array]:
-    """Fill `window`, a view whose top left is at `corner`, from one photo. Returns boxes, classes and incomplete areas."""
+    """Fill `window`, a view whose top left is at `corner`, from one photo.
+
+    Returns boxes, classes and incomplete areas.
+    """
     photo, room = read_photo(sample.image), np.array(window.shape[1::-1])
-    scale = imgsz / max(photo.shape[:2]) * np.exp(rng.uniform(*np.log(_SCALES)) + rng.normal(0, 0.09) * np.array([1, -1]))
+    scale = (
+        imgsz / max(photo.shape[:2]) * np.exp(rng.uniform(*np.log(_SCALES)) + rng.normal(0, 0.09) * np.array([1, -1]))
+    )
     size = np.maximum(photo.shape[1::-1] * scale, 2).astype(int)
     photo, xyxy = resize(photo, *size.tolist()), sample.xyxy * np.tile(size, 2)
     if rng.random() < 0.5:
@@ -51,20 +65,38 @@ def _tile(sample: Sample, imgsz: int, window: Array, corner: Array, rng: Rng) ->
 
     cut = (xyxy + np.tile(shift, 2)).clip(0, np.tile(room, 2))
     sides = cut[:, 2:] - cut[:, :2]
-    kept = (sides.prod(axis=1) >= _KEPT_AREA * (xyxy[:, 2:] - xyxy[:, :2]).prod(axis=1)) & (sides.min(axis=1) >= _MIN_SIDE_PX)
+    kept = (sides.prod(axis=1) >= _KEPT_AREA * (xyxy[:, 2:] - xyxy[:, :2]).prod(axis=1)) & (
+        sides.min(axis=1) >= _MIN_SIDE_PX
+    )
     incomplete = np.array([[x1, y1, x2, y2]]) if sample.incomplete else cut[~kept]
     return cut[kept] + np.tile(corner, 2), sample.classes[kept], incomplete + np.tile(corner, 2)
 
 
-def training_window(first: Sample, pool: Sequence[Sample], imgsz: int, side: int, rng: Rng) -> tuple[Array, Array, Array, Array]:
-    """A (side, side, 3) image with boxes, classes and incomplete areas. Some are mosaics that add three photos of `pool`."""
+def training_window(
+    first: Sample, pool: Sequence[Sample], imgsz: int, side: int, rng: Rng
+) -> tuple[Array, Array, Array, Array]:
+    """A (side, side, 3) image with boxes, classes and incomplete areas.
+
+    Some are mosaics that add three photos of `pool`.
+    """
     image = np.full((side, side, 3), PAD_VALUE, np.uint8)
     x, y = (rng.uniform(0.35, 0.65, 2) * side).astype(int) if rng.random() < _MOSAIC_SHARE else (side, side)
     cells = [(left, top, right, bottom) for left, right in ((0, x), (x, side)) for top, bottom in ((0, y), (y, side))]
     tiles = [
-        _tile(pool[rng.integers(len(pool))] if i else first, imgsz if x == side else imgsz * 2 // 3, image[top:bottom, left:right], np.array([left, top]), rng)
+        _tile(
+            pool[rng.integers(len(pool))] if i else first,
+            imgsz if x == side else imgsz * 2 // 3,
+            image[top:bottom, left:right],
+            np.array([left, top]),
+            rng,
+        )
         for i, (left, top, right, bottom) in enumerate(cells)
         if right > left and bottom > top
     ]
     xyxy, classes, incomplete = (np.concatenate(column) for column in zip(*tiles, strict=True))
-    return image, xyxy.astype(np.float32), classes, incomplete.astype(np.float32)
+    return (
+        _warp(image, rng) if rng.random() < 0.35 else image,
+        xyxy.astype(np.float32),
+        classes,
+        incomplete.astype(np.float32),
+    )

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.training.blocks import C2PSA, SPPF, conv
 
-# Makes a stage from its input width, output width, and two facts that YOLO11's own stage needs: hidden width, and `deep`.
+# Makes a stage from its input width, output width, and two facts that YOLO11's own stage needs: hidden width, and
+# `deep`.
 Stage = Callable[[int, int, int, bool], nn.Module]
 
 
@@ -19,11 +20,19 @@ class YoloBackbone(nn.Module):
 
     def __init__(self, stage: Stage) -> None:
         super().__init__()
-        self.levels = nn.ModuleList([
-            nn.Sequential(conv(3, 16, 3, 2), conv(16, 32, 3, 2), stage(32, 64, 16, False), conv(64, 64, 3, 2), stage(64, 128, 32, False)),
-            nn.Sequential(conv(128, 128, 3, 2), stage(128, 128, 64, True)),
-            nn.Sequential(conv(128, 256, 3, 2), stage(256, 256, 128, True), SPPF(256, 256), C2PSA(256)),
-        ])
+        self.levels = nn.ModuleList(
+            [
+                nn.Sequential(
+                    conv(3, 16, 3, 2),
+                    conv(16, 32, 3, 2),
+                    stage(32, 64, 16, False),
+                    conv(64, 64, 3, 2),
+                    stage(64, 128, 32, False),
+                ),
+                nn.Sequential(conv(128, 128, 3, 2), stage(128, 128, 64, True)),
+                nn.Sequential(conv(128, 256, 3, 2), stage(256, 256, 128, True), SPPF(256, 256), C2PSA(256)),
+            ]
+        )
 
     def forward(self, x: Tensor) -> list[Tensor]:
         maps = []

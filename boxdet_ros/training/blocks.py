@@ -4,7 +4,9 @@ import torch
 from torch import Tensor, nn
 
 
-def conv(c_in: int, c_out: int, kernel: int | tuple[int, int] = 1, stride: int = 1, groups: int = 1, relu: bool = True) -> nn.Sequential:
+def conv(
+    c_in: int, c_out: int, kernel: int | tuple[int, int] = 1, stride: int = 1, groups: int = 1, relu: bool = True
+) -> nn.Sequential:
     """Convolution, batch normalization and ReLU, padded to keep the size."""
     rows, columns = (kernel, kernel) if isinstance(kernel, int) else kernel
     return nn.Sequential(
@@ -42,7 +44,9 @@ class C3k(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         half = width // 2
-        self.main = nn.Sequential(conv(width, half), *(Residual(conv(half, half, 3), conv(half, half, 3)) for _ in range(2)))
+        self.main = nn.Sequential(
+            conv(width, half), *(Residual(conv(half, half, 3), conv(half, half, 3)) for _ in range(2))
+        )
         self.bypass, self.fuse = conv(width, half), conv(width, width)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.detection.session import find_model
 from boxdet_ros.io.files import replace_file
 from boxdet_ros.training.network import Design, Network
 
@@ -27,7 +29,11 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         """Write whole or not at all."""
-        tensors = {f"{group}/{name}": value.cpu().contiguous() for group, state in self.groups.items() for name, value in state.items()}
+        tensors = {
+            f"{group}/{name}": value.cpu().contiguous()
+            for group, state in self.groups.items()
+            for name, value in state.items()
+        }
         description = {"version": FORMAT_VERSION, "design": asdict(self.design), "progress": self.progress}
         replace_file(path, safetensors.torch.save(tensors, {"boxdet": json.dumps(description)}))
 
@@ -52,3 +58,21 @@ class Checkpoint:
         network = Network(self.design)
         network.load_state_dict(self.groups["model"])
         return network.eval()
+
+
+def starting_network(design: Design, init: str | None, seed: int) -> Network:
+    """A new network, or the one in the checkpoint `init` with the design's classes and input size."""
+    torch.manual_seed(seed)
+    if init is None:
+        return Network(design, download=True)
+    start = Checkpoint.load(find_model(init, ".safetensors"))
+    network = Network(replace(start.design, names=design.names, imgsz=design.imgsz))
+    fresh = network.state_dict()
+    # Only the class outputs can differ in shape.
+    network.load_state_dict(
+        {
+            name: value if value.shape == fresh[name].shape else fresh[name]
+            for name, value in start.groups["model"].items()
+        }
+    )
+    return network

@@ -14,7 +14,9 @@ def write_curves(history: list[dict[str, float]], out: Path) -> None:
     rows = [list(history[0]), *([f"{value:.5g}" for value in epoch.values()] for epoch in history)]
     (out / "history.csv").write_text("".join(",".join(row) + "\n" for row in rows))
     figure = Figure((9, 3.5), layout="tight")
-    for place, (title, names) in enumerate({"training loss": LOSS_NAMES, "validation": ("map50", "map50_95")}.items(), 1):
+    for place, (title, names) in enumerate(
+        {"training loss": LOSS_NAMES, "validation": ("map50", "map50_95")}.items(), 1
+    ):
         axes = figure.add_subplot(1, 2, place, title=title, xlabel="epoch")
         for name in names:
             axes.plot([epoch["epoch"] for epoch in history], [epoch[name] for epoch in history], ".-", label=name)

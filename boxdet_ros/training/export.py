@@ -31,7 +31,9 @@ class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
 
     def __init__(self, samples: Sequence[Sample], imgsz: int) -> None:
         self.imgsz = imgsz
-        self.samples = iter([samples[i] for i in np.unique(np.linspace(0, len(samples) - 1, _CALIBRATION_IMAGES).astype(int))])
+        self.samples = iter(
+            [samples[i] for i in np.unique(np.linspace(0, len(samples) - 1, _CALIBRATION_IMAGES).astype(int))]
+        )
 
     def get_next(self) -> dict[str, Array] | None:
         sample = next(self.samples, None)
@@ -43,13 +45,27 @@ def _to_onnx(network: Network) -> onnx.ModelProto:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer's notes about shapes, which the tests check at several sizes
         torch.onnx.export(
-            Deployed(network).eval(), (torch.zeros(1, 64, 96, 3, dtype=torch.uint8),), buffer,  # type: ignore[arg-type]
-            input_names=["images"], output_names=["output"], opset_version=17, dynamo=False,
+            Deployed(network).eval(),
+            (torch.zeros(1, 64, 96, 3, dtype=torch.uint8),),
+            buffer,  # type: ignore[arg-type]
+            input_names=["images"],
+            output_names=["output"],
+            opset_version=17,
+            dynamo=False,
             dynamic_axes={"images": {1: "height", 2: "width"}, "output": {2: "cells"}},
         )
     model = onnx.load_from_string(buffer.getvalue())
     names = repr(dict(enumerate(design.names)))
-    helper.set_model_props(model, {"boxdet_format": str(FORMAT_VERSION), "task": "detect", "arch": design.arch, "names": names, "imgsz": str(design.imgsz)})
+    helper.set_model_props(
+        model,
+        {
+            "boxdet_format": str(FORMAT_VERSION),
+            "task": "detect",
+            "arch": design.arch,
+            "names": names,
+            "imgsz": str(design.imgsz),
+        },
+    )
     return model
 
 
@@ -83,9 +99,19 @@ def _quantize(model: onnx.ModelProto, samples: Sequence[Sample], imgsz: int) -> 
         logging.disable(logging.WARNING)  # advice to pre-process, which tracing has done
         # 7-bit weights (`reduce_range`) cannot saturate the U8S8 kernels of CPUs without VNNI.
         quantization.quantize_static(
-            path, path, _Calibration(samples, imgsz), op_types_to_quantize=_QUANTIZED, nodes_to_exclude=_float_nodes(model),
-            per_channel=True, reduce_range=True, activation_type=quantization.QuantType.QUInt8,
-            extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.05, "TensorQuantOverrides": {pixels: [exact]}},
+            path,
+            path,
+            _Calibration(samples, imgsz),
+            op_types_to_quantize=_QUANTIZED,
+            nodes_to_exclude=_float_nodes(model),
+            per_channel=True,
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+            extra_options={
+                "CalibMovingAverage": True,
+                "CalibMovingAverageConstant": 0.05,
+                "TensorQuantOverrides": {pixels: [exact]},
+            },
         )
         logging.disable(logging.NOTSET)
         quantized = onnx.load(path)

@@ -14,7 +14,9 @@ _PRIOR = 0.01  # the share of cells that start out claiming an object
 
 
 class Prediction(NamedTuple):
-    """Over A cells: `xyxy` (B, 4, A) pixels, `logits` (B, classes, A), `sides` (B, 4, bins, A) raw, `centres` (2, A), `strides` (A,)."""
+    """Over A cells: `xyxy` (B, 4, A) pixels, `logits` (B, classes, A), `sides` (B, 4, bins, A) raw, `centres` (2, A),
+    `strides` (A,).
+    """
 
     xyxy: Tensor
     logits: Tensor
@@ -28,7 +30,9 @@ def _separable(c_in: int, c_out: int) -> nn.Sequential:
 
 
 class DenseHead(nn.Module):
-    """YOLO11's head, where each side is a distribution over 16 bins; or a `light` one with a shared 3x3 and log-distances."""
+    """YOLO11's head, where each side is a distribution over 16 bins; or a `light` one with a shared 3x3 and
+    log-distances.
+    """
 
     def __init__(self, widths: Sequence[int], classes: int, light: bool) -> None:
         super().__init__()
@@ -55,7 +59,9 @@ class DenseHead(nn.Module):
             features = shared(x)
             boxes.append(box(features).flatten(2))
             labels.append(label(features).flatten(2))
-            rows, columns = torch.meshgrid(*(torch.arange(side, device=x.device) + 0.5 for side in x.shape[2:]), indexing="ij")
+            rows, columns = torch.meshgrid(
+                *(torch.arange(side, device=x.device) + 0.5 for side in x.shape[2:]), indexing="ij"
+            )
             grids.append(torch.stack([columns, rows, torch.ones_like(rows)]).flatten(1) * stride)
         grid, sides = torch.cat(grids, 1), torch.cat(boxes, 2).float()
         sides = sides.reshape(sides.shape[0], 4, self.bins, -1)

@@ -18,7 +18,10 @@ _EPS = 1e-9
 
 
 class Target(NamedTuple):
-    """One image's labels: `xyxy` (N, 4) pixels and `classes` (N,). `incomplete` (M, 4) bounds areas with labels missing."""
+    """One image's labels: `xyxy` (N, 4) pixels and `classes` (N,).
+
+    `incomplete` (M, 4) bounds areas with labels missing.
+    """
 
     xyxy: Tensor
     classes: Tensor
@@ -48,7 +51,8 @@ def _inside(xyxy: Tensor, centres: Tensor) -> Tensor:
 
 @torch.no_grad()
 def assign(xyxy: Tensor, scores: Tensor, centres: Tensor, target: Target) -> tuple[Tensor, Tensor, Tensor]:
-    """Give each object the cells inside it that already predict it best. Returns cells, their objects and target scores.
+    """Give each object the cells inside it that already predict it best. Returns cells, their objects and target
+    scores.
 
     `xyxy` (A, 4) and `scores` (classes, A) are one image's predictions. A contested cell goes to the better overlap.
     """
@@ -79,7 +83,9 @@ def detection_loss(prediction: Prediction, targets: Sequence[Target]) -> Tensor:
     none = torch.zeros(0, dtype=torch.long, device=scores.device)
     matches = [(none, none, scores.new_zeros(0, 4), scores.new_zeros(0))]
     for image, target in enumerate(targets):
-        doubtful = _inside(target.incomplete, prediction.centres).any(0) & ~_inside(target.xyxy, prediction.centres).any(0)
+        doubtful = _inside(target.incomplete, prediction.centres).any(0) & ~_inside(
+            target.xyxy, prediction.centres
+        ).any(0)
         weight[image, :, doubtful] = _INCOMPLETE_BACKGROUND
         if len(target.xyxy):
             cells, objects, quality = assign(xyxy[image], scores[image], prediction.centres, target)

@@ -49,7 +49,10 @@ class PathAggregation(nn.Module):
         self.down_middle = stage(inputs[2] + inputs[1], middle, middle // 2, False)
         self.down_fine = stage(middle + inputs[0], fine, fine // 2, False)
         self.from_fine, self.up_middle = conv(fine, fine, 3, 2), stage(fine + middle, middle, middle // 2, False)
-        self.from_middle, self.up_coarse = conv(middle, middle, 3, 2), stage(middle + inputs[2], coarse, coarse // 2, True)
+        self.from_middle, self.up_coarse = (
+            conv(middle, middle, 3, 2),
+            stage(middle + inputs[2], coarse, coarse // 2, True),
+        )
 
     def forward(self, maps: Sequence[Tensor]) -> list[Tensor]:
         middle = self.down_middle(torch.cat([self.up(maps[2]), maps[1]], 1))
@@ -59,7 +62,10 @@ class PathAggregation(nn.Module):
 
 
 class Network(nn.Module):
-    """Takes (B, H, W, 3) uint8 RGB with sides that are multiples of 32. `download` fetches the backbone's ImageNet weights."""
+    """Takes (B, H, W, 3) uint8 RGB with sides that are multiples of 32.
+
+    `download` fetches the backbone's ImageNet weights.
+    """
 
     def __init__(self, design: Design, download: bool = False) -> None:
         super().__init__()
@@ -67,7 +73,9 @@ class Network(nn.Module):
             raise BoxdetError(f"unknown architecture {design.arch!r}; expected one of {', '.join(ARCHITECTURES)}")
         self.design, light = design, design.backbone is not None
         stage, widths = ARCHITECTURES[design.arch][light], _LIGHT_WIDTHS if light else _YOLO_WIDTHS
-        self.backbone = PretrainedBackbone(design.backbone, download, widths[2]) if design.backbone else YoloBackbone(stage)
+        self.backbone = (
+            PretrainedBackbone(design.backbone, download, widths[2]) if design.backbone else YoloBackbone(stage)
+        )
         self.neck = PathAggregation(self.backbone.widths, widths, stage)
         self.head = DenseHead(widths, len(design.names), light)
 

@@ -71,14 +71,21 @@ class Trainer:
             foreach=True,
         )
         self._pairs = [
-            [value for value in model.state_dict().values() if value.is_floating_point()] for model in (self.average, self.network)
+            [value for value in model.state_dict().values() if value.is_floating_point()]
+            for model in (self.average, self.network)
         ]
         # bfloat16 is slower than float32 on hardware that has to emulate it.
-        self._bfloat16 = torch.cuda.is_bf16_supported(False) if self.device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+        self._bfloat16 = (
+            torch.cuda.is_bf16_supported(False) if self.device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+        )
 
     def save(self) -> None:
         """Write all that `resume` needs."""
-        moments = {f"{i}.{name}": value for i, state in self.optimizer.state_dict()["state"].items() for name, value in state.items()}
+        moments = {
+            f"{i}.{name}": value
+            for i, state in self.optimizer.state_dict()["state"].items()
+            for name, value in state.items()
+        }
         groups = {"model": self.average.state_dict(), "live": self.network.state_dict(), "optimizer": moments}
         progress = {"step": self.step, "history": self.history, "recipe": asdict(self.recipe)}
         Checkpoint(self.network.design, groups, progress).save(self.out / STATE_FILE)
@@ -120,7 +127,10 @@ class Trainer:
             return output
 
         detector = Detector(network, Head("detect", False, tuple(design.names)), (design.imgsz, design.imgsz))
-        pairs = [(detector(photo, CURVE_MIN_SCORE), truth) for photo, truth in (load_labelled(s, design.names) for s in samples)]
+        pairs = [
+            (detector(photo, CURVE_MIN_SCORE), truth)
+            for photo, truth in (load_labelled(s, design.names) for s in samples)
+        ]
         return score_detections([pair[0] for pair in pairs], [pair[1] for pair in pairs], 0.5)
 
     def fit(self, train: list[Sample], val: list[Sample]) -> Network:
@@ -135,7 +145,10 @@ class Trainer:
                 progress.update(bar, advance=1, description=f"Training, loss {losses[-1].sum():.2f}")
                 epoch, place = divmod(self.step, batches.steps_an_epoch)
                 if place == 0:
-                    scores, terms = self.validate(val), dict(zip(LOSS_NAMES, torch.stack(losses).mean(0).tolist(), strict=True))
+                    scores, terms = (
+                        self.validate(val),
+                        dict(zip(LOSS_NAMES, torch.stack(losses).mean(0).tolist(), strict=True)),
+                    )
                     self.history.append({"epoch": epoch, **terms, "map50": scores.map50, "map50_95": scores.map50_95})
                     progress.console.print("  ".join(f"{name} {value:.4g}" for name, value in self.history[-1].items()))
                     losses.clear()

@@ -1,0 +1,73 @@
+"""Pose accuracy, covariance coverage and the closed loop, on rendered scenes. Prints Markdown tables.
+
+python benchmarks/accuracy.py [--seed N] [--scenes N] [--pallets N] [--network]
+"""
+
+import argparse
+
+import numpy as np
+
+from boxdet_ros.evaluation.poses import Tally
+from boxdet_ros.pipeline import Pipeline
+from boxdet_ros.sim.shots import pinhole, random_shot
+from boxdet_ros.trials import look, pallet_in_view, truths, unload
+
+CAMERAS = {"stereo": pinhole(848, 480, 0.72), "tof": pinhole(1280, 720, 0.6), "scanner": pinhole(1280, 960, 1.05)}
+SETS = [("pallet", "stereo"), ("pallet", "scanner"), ("mixed", "tof"), ("floor", "stereo"), ("wall", "tof")]
+
+
+def single_looks(pipeline: Pipeline, seed: int, scenes: int, network: bool) -> None:
+    """One row for each layout and sensor, and one for all."""
+    total, rows = Tally(), {}
+    for number, (layout, sensor) in enumerate(SETS):
+        tally = rows[f"{layout}, {sensor}"] = Tally()
+        for scene in range(scenes):
+            shot = random_shot(layout, CAMERAS[sensor], sensor, (seed, number, scene))
+            pipeline.tracker.reset()
+            boxes = look(pipeline, shot, None if network else np.random.default_rng(scene)).boxes
+            for each in (tally, total):
+                each.add(boxes, truths(shot))
+    print("| scenes |", " | ".join(total.figures()), "|\n|" + "---|" * (len(total.figures()) + 1))
+    for name, tally in {**rows, "all": total}.items():
+        print(
+            f"| {name} |",
+            " | ".join(
+                f"{value:.3g}" if isinstance(value, float) else str(value) for value in tally.figures().values()
+            ),
+            "|",
+        )
+
+
+def closed_loop(pipeline: Pipeline, seed: int, pallets: int, network: bool) -> None:
+    """Packed pallets under each sensor in turn."""
+    runs = []
+    for number in range(pallets):
+        sensor, rng = list(CAMERAS)[number % len(CAMERAS)], np.random.default_rng((seed, number))
+        runs.append(unload(pipeline, pallet_in_view(CAMERAS[sensor], rng), CAMERAS[sensor], sensor, rng, network))
+    left = [run for run in runs if run.picked < run.cartons]
+    silent = sum(run.unexplained_m2 < 0.01 and not run.boxes_left for run in left)
+    print(
+        f"\n{pallets - len(left)} of {pallets} pallets emptied; {sum(run.picked for run in runs)} of "
+        f"{sum(run.cartons for run in runs)} cartons picked;"
+    )
+    print(f"{sum(run.unsafe for run in runs)} unsafe picks; {silent} pallets reported empty with cartons left.")
+
+
+def main() -> None:
+    """Run both."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=7)
+    parser.add_argument("--scenes", type=int, default=20, help="of each layout")
+    parser.add_argument("--pallets", type=int, default=50)
+    parser.add_argument(
+        "--network", action="store_true", help="detect with the shipped model, in place of true RoIs with 2 %% jitter"
+    )
+    args, pipeline = parser.parse_args(), Pipeline()
+    if args.scenes:
+        single_looks(pipeline, args.seed, args.scenes, args.network)
+    if args.pallets:
+        closed_loop(pipeline, args.seed, args.pallets, args.network)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""What boxdet is timed against: Ultralytics' YOLO11n in ONNX Runtime, and a plane fit in Open3D."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from contextlib import chdir
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnxruntime
+import open3d
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.frame import Frame
+
+_CACHE = Path("~/.cache/boxdet_benchmarks").expanduser()
+_VOXEL = 0.005
+
+
+def yolo_network(name: str, height: int, width: int) -> Callable[[], object]:
+    """One fp32 pass of an Ultralytics network with one class, on one thread. It is untrained, which costs the same."""
+    path = _CACHE / f"{name}-{width}x{height}.onnx"
+    if not path.exists():
+        os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
+        from ultralytics import YOLO
+        from ultralytics.nn.tasks import DetectionModel
+
+        _CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            peer = YOLO(f"{name}.yaml")
+            one_class = DetectionModel(f"{name}.yaml", nc=1, verbose=False)
+            one_class.args, one_class.task, peer.model = peer.model.args, "detect", one_class
+            shutil.move(peer.export(format="onnx", imgsz=(height, width), simplify=False), path)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    feed = {"images": np.random.default_rng(0).random((1, 3, height, width), dtype=np.float32)}
+    return lambda: session.run(None, feed)
+
+
+def open3d_fit(frame: Frame, roi: Array) -> object:
+    """5 mm voxels, `segment_plane`, the largest cluster, and its minimum-area rectangle."""
+    (x1, y1, x2, y2), camera = roi.clip(0).astype(int), frame.camera
+    rows, columns = np.nonzero(frame.depth[y1:y2, x1:x2])
+    z = frame.depth[rows + y1, columns + x1].astype(np.float64)
+    points = np.c_[(columns + x1 - camera.cx) / camera.fx * z, (rows + y1 - camera.cy) / camera.fy * z, z]
+    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points)).voxel_down_sample(_VOXEL)
+    plane, inliers = cloud.segment_plane(0.006, 3, 200)
+    face = cloud.select_by_index(inliers)
+    clusters = np.asarray(face.cluster_dbscan(3 * _VOXEL, 5))
+    largest = np.asarray(face.points)[clusters == np.bincount(clusters + 1)[1:].argmax()]
+    in_plane = np.linalg.svd(plane[None, :3])[2][1:]
+    return cv2.minAreaRect((largest @ in_plane.T).astype(np.float32))

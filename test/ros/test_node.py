@@ -1,0 +1,166 @@
+import json
+import runpy
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from rcl_interfaces.srv import DescribeParameters
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from scenes import AHEAD, CAMERA, carton, snap
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_srvs.srv import Trigger
+from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import Detection2DArray
+from visualization_msgs.msg import MarkerArray
+
+from boxdet_ros.demo import write_demo_bag
+from boxdet_ros.io.config import read_camera_preset
+from boxdet_ros.io.messages import Messages
+from boxdet_ros.ros.outputs import make_message
+
+MESSAGES = Messages(make_message)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+SIZE = (0.4, 0.3, 0.25)
+
+
+def xyz(value):
+    return np.array([value.x, value.y, value.z])
+
+
+class Camera:
+    """Publishes one still scene, with a latched CameraInfo that is stamped zero."""
+
+    def __init__(self, rig, reliability=ReliabilityPolicy.RELIABLE, compressed=False):
+        self.rig, self.compressed, self.shot = rig, compressed, snap([carton(SIZE, yaw=0.3)], AHEAD)
+        topics = (
+            ("color/image/compressed", "depth/image/compressedDepth") if compressed else ("color/image", "depth/image")
+        )
+        self.outlets = [
+            rig.create_publisher(
+                CompressedImage if compressed else Image, topic, QoSProfile(depth=5, reliability=reliability)
+            )
+            for topic in topics
+        ]
+        rig.create_publisher(CameraInfo, "color/camera_info", LATCHED).publish(
+            MESSAGES.camera_info(CAMERA, 0, "camera")
+        )
+
+    def send(self, blind=False, shift_ns=0, skew_ns=0):
+        stamp, depth = self.rig.get_clock().now().nanoseconds + shift_ns, self.shot.depth_mm * np.uint16(not blind)
+        images = [MESSAGES.image(self.shot.color, stamp, "camera"), MESSAGES.image(depth, stamp + skew_ns, "camera")]
+        if self.compressed:
+            packed = {
+                "rgb8; jpeg compressed bgr8": cv2.imencode(".jpg", self.shot.color[..., ::-1])[1],
+                "16UC1; compressedDepth png": np.append(np.zeros(12, np.uint8), cv2.imencode(".png", depth)[1]),
+            }
+            images = [
+                make_message("sensor_msgs/msg/CompressedImage", header=images[0].header, format=form, data=data)
+                for form, data in packed.items()
+            ]
+        for outlet, image in zip(self.outlets, images, strict=True):
+            outlet.publish(image)
+
+
+def test_a_replayed_bag_gives_true_poses_in_base_link(rig):
+    shots = write_demo_bag(rig.folder / "bag", "floor", 20)
+    remaps = [
+        word
+        for name, topic in read_camera_preset("realsense", rig.config / "cameras").items()
+        for word in ("-r", f"{name}:={topic}")
+    ]
+    extras = {"boxes/markers": MarkerArray, "boxes/overlay": Image, "boxes/detections_2d": Detection2DArray}
+    for topic, kind in extras.items():
+        rig.listen(topic, kind)
+    rig.start("detector", "--params-file", rig.config / "damr.yaml", *remaps, use_sim_time="true")
+    rig.start("player", bag=rig.folder / "bag", loop="true")
+    heard = rig.heard["boxes/detections"]
+    rig.until(lambda: len(heard) >= 25 and all(rig.heard[topic] for topic in extras) and rig.status)
+
+    # The base stands below the camera and faces its way.
+    for message in heard:
+        shot = shots[(message.header.stamp.sec % 100 * 10**9 + message.header.stamp.nanosec) // 10**8]
+        pose = shot.scene.world_from_camera
+        forward = pose[:2, 2] / np.linalg.norm(pose[:2, 2])
+        base_from_world = np.array([[*forward, 0], [-forward[1], forward[0], 0], [0, 0, 1]])
+        truth = [
+            (base_from_world @ (c.solid.world_from_solid[:3, 3] - (*pose[:2, 3], 0)), c.solid.size)
+            for c in shot.cartons
+        ]
+        assert message.header.frame_id == "base_link" and len(message.detections) >= 4
+        for detection in message.detections[:2]:
+            position, size = min(
+                truth, key=lambda entry: np.linalg.norm(entry[0] - xyz(detection.bbox.center.position))
+            )
+            assert xyz(detection.bbox.center.position) == pytest.approx(position, abs=0.025)
+            assert np.sort(xyz(detection.bbox.size)) == pytest.approx(np.sort(size), abs=0.025)
+            assert detection.results[0].pose.covariance[0] > 0 and detection.results[0].hypothesis.class_id == "box"
+    stamps = [(message.header.stamp.sec, message.header.stamp.nanosec) for message in heard]
+    assert stamps != sorted(stamps), "output must resume after the bag loops"
+    picks = rig.heard["boxes/pickable"][5]
+    grasps = next(message for message in rig.heard["boxes/grasps"] if message.header == picks.header)
+    assert picks.detections and len(grasps.poses) == 2 * len(picks.detections)
+    assert rig.heard["boxes/overlay"][0].width == 640 and len(rig.heard["boxes/markers"][0].markers) > 8
+    assert {value.key: value.value for value in rig.status.values}["provider"].endswith("ExecutionProvider")
+
+    box, poses = runpy.run_path(str(Path(__file__).parents[2] / "examples/first_pick.py"))["first_pick"](rig, 30)
+    assert len(poses) == 2 and (xyz(poses[0].position) + xyz(poses[1].position)) / 2 == pytest.approx(
+        xyz(box.bbox.center.position)
+    )
+    assert rig.interrupt() == [0, 0] and "Traceback" not in rig.log
+
+
+def test_every_silence_is_explained_and_output_resumes(rig):
+    rig.create_publisher(Image, "elsewhere/image_raw", 1)
+    rig.start("detector", target_frame="robot", min_score=0.3, tf_timeout=0)
+    heard = rig.heard["boxes/detections"]
+
+    def says(*words):
+        return lambda: rig.status and all(word in rig.status.message for word in words)
+
+    rig.until(says("no images on", "color/image", "elsewhere/image_raw"))
+    camera = Camera(rig, ReliabilityPolicy.BEST_EFFORT, compressed=True)
+    rig.until(says("do not pair", "skew is 0.7"), lambda: camera.send(skew_ns=-7 * 10**8), 30)
+    rig.until(says("no_transform", "camera", "robot"), camera.send, 30)
+    rig.create_publisher(TFMessage, "/tf_static", LATCHED).publish(MESSAGES.tf(AHEAD, 0, "robot", "camera"))
+    rig.until(says("no_depth"), lambda: camera.send(blind=True), 30)
+    assert not heard and json.loads(rig.heard["boxes/report"][-1].data)["status"] == "no_depth"
+    rig.until(lambda: len(heard) >= 2, camera.send, 30)
+    assert xyz(heard[-1].detections[0].bbox.center.position) == pytest.approx([0, 0, 0.125], abs=0.006)
+    rig.until(says("no images on", "silent"), timeout=30)
+    assert rig.status.level == b"\x03" and "elsewhere/image_raw" in rig.log
+
+
+def test_capture_on_demand(rig):
+    rig.start("detector", on_demand="true", capture_timeout=2)
+    camera, client = Camera(rig), rig.create_client(Trigger, "boxes/capture")
+    rig.until(lambda: client.service_is_ready() and rig.status and rig.status.message == "ok", camera.send)
+    assert not rig.heard["boxes/report"]
+
+    def capture(meanwhile):
+        future = client.call_async(Trigger.Request())
+        rig.until(future.done, meanwhile, 30)
+        return future.result().success, json.loads(future.result().message)
+
+    called = rig.get_clock().now().nanoseconds
+    success, record = capture(camera.send)
+    assert success and record["stamp_ns"] > called and record["boxes"][0]["size"] == pytest.approx(SIZE, abs=0.01)
+    success, record = capture(lambda: camera.send(shift_ns=-3 * 10**9))
+    assert not success and record["status"] == "timeout", "frames taken before the call must not answer it"
+    success, record = capture(lambda: camera.send(blind=True))
+    assert not success and record["status"] == "no_depth"
+
+    describe = rig.create_client(DescribeParameters, "box_detector/describe_parameters")
+    rig.until(describe.service_is_ready)
+    future = describe.call_async(DescribeParameters.Request(names=["capture_timeout"]))
+    rig.until(future.done, timeout=30)
+    assert "seconds" in future.result().descriptors[0].description
+
+
+@pytest.mark.parametrize(
+    ("parameters", "words"),
+    [({"min_scor": 0.5}, "did you mean 'min_score'"), ({"model": "absent.onnx"}, "absent.onnx")],
+)
+def test_bad_parameters_stop_it_with_one_message(rig, parameters, words):
+    assert rig.start("detector", **parameters).wait(60) == 1
+    assert words in rig.log and "Traceback" not in rig.log

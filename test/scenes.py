@@ -1,0 +1,55 @@
+"""Small hand-placed scenes for the tests."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+
+from boxdet_ros.core.detections import Detections
+from boxdet_ros.core.settings import Settings
+from boxdet_ros.evaluation.poses import match
+from boxdet_ros.io.frames import make_frame
+from boxdet_ros.pipeline import Pipeline
+from boxdet_ros.sim.props import floor
+from boxdet_ros.sim.render import render
+from boxdet_ros.sim.scene import Scene, Solid, look_at, standing
+from boxdet_ros.sim.shots import pinhole, shoot
+from boxdet_ros.trials import truths
+
+CAMERA = pinhole(640, 480)
+ABOVE = look_at(np.zeros(3), 1.6, 0.0, np.pi / 2)
+AHEAD = look_at(np.array([0, 0, 0.1]), 1.6, 0.0, 0.5)
+
+
+def carton(size, x=0.0, y=0.0, base=0.0, yaw=0.0, look=5, **other):
+    size = np.array(size, float)
+    return replace(Solid(standing(x, y, base, size, yaw), size, "carton", look), **other)
+
+
+def snap(solids, pose=ABOVE, sensor="tof", seed=0, camera=CAMERA):
+    rng = np.random.default_rng(seed)
+    return shoot(Scene([*solids, floor(np.random.default_rng(4))], pose, seed=3), camera, sensor, rng)
+
+
+def run(shot, rois=None, pipeline=None, stamp_ns=0, tf=True, **settings):
+    """The result in the world frame (or with no `tf`, the camera's), from the true RoIs unless others are given."""
+    frame = make_frame(shot.color, shot.depth_mm, shot.camera)
+    pose = shot.scene.world_from_camera if tf else None
+    frame = replace(
+        frame, header=replace(frame.header, stamp_ns=stamp_ns), fixed_from_camera=pose, target_from_camera=pose
+    )
+    pipeline = pipeline or Pipeline(Settings(**settings))
+    return pipeline(frame, Detections.from_rois(shot.rois if rois is None else rois))
+
+
+def errors(shot, result):
+    """Of a result from `run(..., tf=False)`, by the index of the carton."""
+    return dict(match(result.boxes, truths(shot)).values())
+
+
+def roi_of(solid, pose):
+    return render(Scene([solid], pose), CAMERA).xyxy[0]
+
+
+def records(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
