@@ -4,7 +4,6 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable
-from contextlib import chdir
 from pathlib import Path
 
 import cv2
@@ -28,10 +27,11 @@ def yolo_network(name: str, height: int, width: int) -> Callable[[], object]:
         from ultralytics.nn.tasks import DetectionModel
 
         _CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        with tempfile.TemporaryDirectory() as folder:
             peer = YOLO(f"{name}.yaml")
             one_class = DetectionModel(f"{name}.yaml", nc=1, verbose=False)
             one_class.args, one_class.task, peer.model = peer.model.args, "detect", one_class
+            one_class.pt_path = str(Path(folder) / f"{name}.pt")  # the export goes beside this
             shutil.move(peer.export(format="onnx", imgsz=(height, width), simplify=False), path)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1

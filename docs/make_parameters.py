@@ -1,4 +1,4 @@
-"""Print docs/parameters.md from the one definition of the settings: python docs/make_parameters.py > docs/parameters.md"""
+"""Print the parameter page from the settings: python docs/make_parameters.py > docs/parameters.md"""
 
 import json
 from dataclasses import fields

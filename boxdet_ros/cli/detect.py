@@ -67,7 +67,9 @@ def run(args: Namespace) -> None:
             if bag:
                 bag.write("/boxes/detections_2d", result.header.stamp_ns, messages.detections_2d(result))
             if args.out:
-                write_image(args.out / f"{result.header.name}.jpg", draw_overlay(color, result, frame and frame.camera))
+                write_image(
+                    args.out / f"{result.header.name}.jpg", draw_overlay(color, result, frame.camera if frame else None)
+                )
     notes = [
         f"{totals[status]} x {status}, first at frame {result.header.name}: {result.message}"
         for status, result in faults.items()

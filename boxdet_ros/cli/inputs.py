@@ -1,5 +1,6 @@
 """Run the pipeline over any kind of INPUT."""
 
+import itertools
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from boxdet_ros.io.registration import undistort_rois
 from boxdet_ros.io.replay import read_bag
 from boxdet_ros.io.rosbag import is_bag
 from boxdet_ros.pipeline import Pipeline
+from boxdet_ros.warmup import warm_up
 
 
 class Outcome(NamedTuple):
@@ -76,7 +78,10 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
         rois = {name: undistort_rois(xyxy, camera) for name, xyxy in rois.items()}
     if rois is None:
         _ = pipeline.detector
-    for frame in frames:
+    # Bad input shows on the first frame, which is read before any compiling.
+    first = list(itertools.islice(frames, 1))
+    warm_up()
+    for frame in itertools.chain(first, frames):
         if isinstance(frame, Result):
             yield Outcome(frame)
         elif rois is not None and frame.header.name not in rois:

@@ -117,7 +117,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     command.add_argument("--crop", type=_side, metavar="S", help="side of the training window (default: --imgsz)")
     command.add_argument("--batch", type=_count, default=8, metavar="N", help="default: 8")
-    command.add_argument("--lr", type=float, default=0.001, help="peak learning rate (default: 0.001)")
+    command.add_argument("--lr", type=float, default=0.002, help="peak learning rate (default: 0.002)")
     command.add_argument("--seed", type=_natural, default=0, help="default: 0")
     command.add_argument("--resume", action="store_true", help="go on from DIR's checkpoint")
 

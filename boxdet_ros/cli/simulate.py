@@ -99,7 +99,9 @@ def run(args: Namespace) -> None:
         lenses = enumerate(track(np.random.default_rng(args.seed).uniform(0.55, 1.3, args.count), "Rendering"))
         write_yolo(
             (
-                random_shot(layouts[i % len(layouts)], pinhole(*args.size, lens), None, (args.seed, i), photos)
+                random_shot(
+                    layouts[i % len(layouts)], pinhole(camera.width, camera.height, lens), None, (args.seed, i), photos
+                )
                 for i, lens in lenses
             ),
             out,

@@ -42,7 +42,7 @@ def compiled_inline(function: Function) -> Function:
     return compiled(function, forceinline=True, _nrt=False)
 
 
-class _FirstCompile(event.Listener):  # type: ignore[misc]
+class _FirstCompile(event.Listener):
     said = False
 
     def __init__(self, say: Callable[[str], Any]) -> None:

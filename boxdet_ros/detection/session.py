@@ -58,7 +58,7 @@ def open_session(path: Path, device: str, threads: int) -> onnxruntime.Inference
     options.intra_op_num_threads = threads or min(max(1, usable_cores() - 1), _MAX_DEFAULT_THREADS)
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    providers = [*_providers(device), (CPU, {})]
+    providers: list[Any] = [*_providers(device), (CPU, {})]
     try:
         session = onnxruntime.InferenceSession(str(path), options, providers=providers)
     except Exception as error:  # ONNX Runtime's errors share no narrower base class

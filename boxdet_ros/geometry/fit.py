@@ -119,7 +119,7 @@ def _fill(frame: Frame, parts: list[Box], roi: list[float]) -> bool:
 
 
 def _solid_ones(kept: _Accepted) -> set[int]:
-    """A box with no relief of its own is real only as part of a flush layer that has some; otherwise it is a picture."""
+    """A box with no relief is real only as part of a flush layer that has some; otherwise it is a picture."""
     solid, waiting = set(), set(range(len(kept.boxes)))
     skins = kept.skins
     while waiting:

@@ -60,7 +60,7 @@ def _carrying_plane(planes: list[tuple[Array, float]], boxes: list[Box]) -> Arra
 
 
 def find_ground(cloud: Cloud, boxes: list[Box], gravity_up: Array | None, rough_up: Array | None) -> Ground:
-    """Up comes from TF if known; else from a plane, or the boxes, near the rough up; else from what the boxes stand on."""
+    """Up comes from TF; else from a plane or the boxes near the rough up; else from what the boxes stand on."""
     planes, up = _large_planes(cloud, boxes), gravity_up
     if up is None and rough_up is not None:
         rough = rough_up / np.linalg.norm(rough_up)

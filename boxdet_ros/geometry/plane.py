@@ -118,7 +118,7 @@ def _inliers(samples: Array, normal: Vector, offset: float, tolerance: float, me
 
 @compiled
 def dominant_plane(samples: Array, columns: int, tolerance: float) -> tuple[Vector, float, Array]:
-    """The plane that holds the most weight in a grid of samples, from seeds spread over it; and its samples' indices."""
+    """The plane that holds the most weight in a grid of samples, from spread seeds; and its samples' indices."""
     rows, members = len(samples) // columns, np.empty(len(samples), np.int64)
     reach_i, reach_j = max(1, columns // 12), max(1, rows // 12)
     best, normal, offset = 0.0, (0.0, 0.0, 0.0), -1.0

@@ -49,7 +49,7 @@ def allowed_bulge(narrow_side: float, noise: float, z: float, ripple: bool) -> f
 def survey_face(
     depth: Array, k: Pinhole, tolerance: float, axes: Array, bounds: Array, face: int
 ) -> tuple[float, float, float, float, float]:
-    """Shares of a face that are seen, and seen through; corners seen through (0 to 4); bulge and roughness in metres."""
+    """Shares of a face that are seen, and seen through; corners seen through (0 to 4); bulge and roughness (m)."""
     a, sign = face // 2, 2.0 * (face % 2) - 1
     b, c, normal, offset = (a + 1) % 3, (a + 2) % 3, scaled(row(axes, a), sign), sign * bounds[a, face % 2]
     along_b, along_c = row(axes, b), row(axes, c)

@@ -32,7 +32,7 @@ def _sections(content: dict[Any, Any], name: str = "") -> dict[str, Any]:
 
 
 def read_parameters(path: Path) -> dict[str, Any]:
-    """The `ros__parameters` that apply to the detector, wildcards first; or the whole file, if it is a plain mapping."""
+    """The `ros__parameters` that apply to the detector, wildcards first; or the whole of a plain mapping."""
     content = read_mapping(path)
     sections = _sections(content) or {"": content}
     if len(sections) > 1:

@@ -28,7 +28,8 @@ def _overhead(rng: Rng, camera: Camera, top: float, span: float, tilt: float = 0
 
 def _packed_layer(rng: Rng, size: Array, deck: Array, gap: float, interlock: bool) -> list[tuple[float, float, float]]:
     """x, y and yaw of each carton in a layer. An interlocked layer turns some rows by a right angle."""
-    places, y = [], 0.0
+    places: list[tuple[float, float, float]] = []
+    y = 0.0
     while True:
         turned = interlock and rng.random() < 0.5
         step = (size[1::-1] if turned else size[:2]) + gap

@@ -57,7 +57,7 @@ def _plain(colour: Colour, shade: Array) -> Array:
 
 
 def _crop(rng: Rng, photos: Sequence[Array], height: int, width: int, smallest: float) -> Array:
-    photo = photos[rng.integers(len(photos))]
+    photo = photos[int(rng.integers(len(photos)))]
     rows, columns = (np.array(photo.shape[:2]) * rng.uniform(smallest, 1)).astype(int)
     y, x = rng.integers(photo.shape[0] - rows + 1), rng.integers(photo.shape[1] - columns + 1)
     return cv2.resize(photo[y : y + rows, x : x + columns], (width, height))
@@ -67,7 +67,7 @@ def _paint(image: Array, x: float, y: float, width: float, height: float, colour
     """Blend a rectangle into the image, and return that part of the image."""
     part = image[max(0, round(y)) : max(0, round(y + height)), max(0, round(x)) : max(0, round(x + width))]
     if part.size:
-        part[:] = cv2.add(cv2.convertScaleAbs(part, alpha=1 - opacity), (*(c * opacity for c in colour), 0))
+        part[:] = cv2.transform(part, np.c_[np.eye(3) * (1 - opacity), np.multiply(colour, opacity)])
     return part
 
 
@@ -130,7 +130,7 @@ def _artwork(rng: Rng, photos: Photos, colour: Colour, height: int, width: int) 
     if photos.backgrounds and rng.random() < 0.6:
         x, y, across, down = rng.uniform([0, 0, 0.4, 0.3], [0.4, 0.5, 1, 0.9]) * (width, height, width, height)
         part = _paint(image, x, y, across, down, colour)
-        part[:] = cv2.addWeighted(_crop(rng, photos.backgrounds, *part.shape[:2], 0.15), 0.8, part, 0.3, 0)
+        part[:] = cv2.addWeighted(_crop(rng, photos.backgrounds, part.shape[0], part.shape[1], 0.15), 0.8, part, 0.3, 0)
     _print(rng, image, int(rng.integers(3, 10)))
     return image
 
@@ -203,7 +203,7 @@ def _carton(look: int, face: int, rng: Rng, photos: Photos, height: int, width: 
         card = _hsv(product.uniform(0.05, 0.2), product.uniform(0, 0.08), product.uniform(0.75, 0.97))
     if photos.faces and source < 0.35:
         # Neighbours in the list come from one photo, so a carton's faces tend to match.
-        index = (product.integers(len(photos.faces)) + face // 2) % len(photos.faces)
+        index = (int(product.integers(len(photos.faces))) + face // 2) % len(photos.faces)
         image = _crop(rng, photos.faces[index : index + 1], height, width, 0.9)
         gain = np.clip(np.array(card) / np.maximum(cv2.mean(image)[:3], 1), 0.6, 2.0)
         image = cv2.transform(image, np.diag(gain))

@@ -84,7 +84,7 @@ def training_window(
     cells = [(left, top, right, bottom) for left, right in ((0, x), (x, side)) for top, bottom in ((0, y), (y, side))]
     tiles = [
         _tile(
-            pool[rng.integers(len(pool))] if i else first,
+            pool[int(rng.integers(len(pool)))] if i else first,
             imgsz if x == side else imgsz * 2 // 3,
             image[top:bottom, left:right],
             np.array([left, top]),

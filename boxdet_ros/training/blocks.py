@@ -11,7 +11,7 @@ def conv(
     rows, columns = (kernel, kernel) if isinstance(kernel, int) else kernel
     return nn.Sequential(
         nn.Conv2d(c_in, c_out, (rows, columns), stride, (rows // 2, columns // 2), groups=groups, bias=False),
-        nn.BatchNorm2d(c_out, momentum=0.03),
+        nn.BatchNorm2d(c_out),
         nn.ReLU(inplace=True) if relu else nn.Identity(),
     )
 
@@ -20,7 +20,7 @@ class Residual(nn.Sequential):
     """Layers with a shortcut around them."""
 
     def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = super().forward(x)
+        y: Tensor = super().forward(x)  # type: ignore[no-untyped-call]
         return x + y
 
 

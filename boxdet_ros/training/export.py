@@ -26,7 +26,7 @@ _CALIBRATION_IMAGES = 96
 _QUANTIZED = ["Conv", "Relu", "Add", "Concat", "MaxPool", "Resize"]
 
 
-class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+class _Calibration(quantization.CalibrationDataReader):
     """Photos spread over the training set."""
 
     def __init__(self, samples: Sequence[Sample], imgsz: int) -> None:
@@ -37,7 +37,11 @@ class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
 
     def get_next(self) -> dict[str, Array] | None:
         sample = next(self.samples, None)
-        return sample and {"images": letterbox(read_photo(sample.image), (self.imgsz, self.imgsz), False)[0][None]}
+        return (
+            None
+            if sample is None
+            else {"images": letterbox(read_photo(sample.image), (self.imgsz, self.imgsz), False)[0][None]}
+        )
 
 
 def _to_onnx(network: Network) -> onnx.ModelProto:

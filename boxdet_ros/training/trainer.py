@@ -114,7 +114,7 @@ class Trainer:
         self.optimizer.step()
         self.step += 1
         # The average spans about a twentieth of the steps so far.
-        torch._foreach_lerp_(*self._pairs, max(2e-4, 20 / (20 + self.step)))
+        torch._foreach_lerp_(self._pairs[0], self._pairs[1], max(2e-4, 20 / (20 + self.step)))
         return terms.detach().cpu()
 
     @torch.no_grad()
@@ -156,4 +156,4 @@ class Trainer:
                     self.save()
                     write_curves(self.history, self.out)
                     saved = time.monotonic()
-        return self.average.cpu()  # type: ignore[no-any-return]
+        return self.average.cpu()

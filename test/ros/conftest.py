@@ -1,4 +1,4 @@
-"""These tests start the installed executables and talk to them over DDS. Without ROS they fail: use test/ros_env/run."""
+"""These tests talk to the installed executables over DDS. Without ROS they fail: use test/ros_env/run."""
 
 import itertools
 import os

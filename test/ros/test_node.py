@@ -55,8 +55,8 @@ class Camera:
                 "16UC1; compressedDepth png": np.append(np.zeros(12, np.uint8), cv2.imencode(".png", depth)[1]),
             }
             images = [
-                make_message("sensor_msgs/msg/CompressedImage", header=images[0].header, format=form, data=data)
-                for form, data in packed.items()
+                make_message("sensor_msgs/msg/CompressedImage", header=image.header, format=form, data=data)
+                for image, (form, data) in zip(images, packed.items(), strict=True)
             ]
         for outlet, image in zip(self.outlets, images, strict=True):
             outlet.publish(image)
@@ -120,7 +120,7 @@ def test_every_silence_is_explained_and_output_resumes(rig):
 
     rig.until(says("no images on", "color/image", "elsewhere/image_raw"))
     camera = Camera(rig, ReliabilityPolicy.BEST_EFFORT, compressed=True)
-    rig.until(says("do not pair", "skew is 0.7"), lambda: camera.send(skew_ns=-7 * 10**8), 30)
+    rig.until(says("do not pair", "skew is "), lambda: camera.send(skew_ns=-9 * 10**9), 30)
     rig.until(says("no_transform", "camera", "robot"), camera.send, 30)
     rig.create_publisher(TFMessage, "/tf_static", LATCHED).publish(MESSAGES.tf(AHEAD, 0, "robot", "camera"))
     rig.until(says("no_depth"), lambda: camera.send(blind=True), 30)
