@@ -60,8 +60,8 @@ def measure(node: Node, width: int, height: int, rate: int) -> str:
     send(_SECONDS * rate)
     node.destroy_subscription(listener)
     median, worst = np.percentile(latencies, [50, 99])
-    return f"| {width}x{height} at {rate} Hz, {len(shot.rois)} cartons | {len(latencies) / (_SECONDS * rate):.0%} |
-    {median:.0f} | {worst:.0f} |"
+    case, answered = f"{width}x{height} at {rate} Hz, {len(shot.rois)} cartons", len(latencies) / (_SECONDS * rate)
+    return f"| {case} | {answered:.0%} | {median:.0f} | {worst:.0f} |"
 
 
 if __name__ == "__main__":

@@ -100,6 +100,15 @@ def test_two_heights_in_one_roi_are_split():
     assert sorted(box.face_centre(5)[2] for box in boxes) == pytest.approx([0.18, 0.3], abs=0.005)
 
 
+def test_rois_on_the_halves_of_a_taped_carton_give_the_whole():
+    shot = snap([carton((0.3, 0.44, 0.2))])
+    x1, y1, x2, y2 = shot.rois[0].astype(int)
+    middle = (x1 + x2) // 2
+    shot.color[y1:y2, x1:x2], shot.color[y1:y2, middle - 9 : middle + 9], shot.color[y1:y2, middle] = 150, 170, 90
+    [box] = run(shot, [[x1, y1, middle, y2], [middle, y1, x2, y2]]).boxes
+    assert box.size[:2] == pytest.approx([0.44, 0.3], abs=0.008)
+
+
 def test_two_rois_on_one_carton_give_one_box():
     shot = snap([carton((0.4, 0.3, 0.2), yaw=0.3)])
     result = run(shot, [shot.rois[0], shot.rois[0] + 3])

@@ -20,12 +20,14 @@ from boxdet_ros.geometry.plane import (
 )
 from boxdet_ros.geometry.rectangle import find_rectangle
 from boxdet_ros.geometry.refine import MAIN_FACE, refine
+from boxdet_ros.geometry.seams import taped_edge
 from boxdet_ros.geometry.sides import AT_EDGE, find_third_edge
 from boxdet_ros.geometry.verify import is_cut, leaves_strip, stands_out, survey_face, survey_roi, survey_sides
 
 # How far the chain got.
 FITTED, NO_DEPTH, NO_PLANE, NO_RECTANGLE = range(4)
 _MIN_SAMPLES = 16
+_MAX_RANGE = 12.0  # beyond this, no depth camera resolves a carton
 
 
 class Cuboid(NamedTuple):
@@ -44,6 +46,7 @@ class Cuboid(NamedTuple):
     faces: int  # a bit for each face that gave depth
     ending: int
     side_pixel: float
+    seam: int  # from `taped_edge`
     corner_share: float
     cut: bool  # by the image's border
     stands_out: bool
@@ -68,6 +71,7 @@ def _failure(stage: int) -> Cuboid:
         0,
         0,
         0.0,
+        -1,
         0.0,
         False,
         False,
@@ -88,7 +92,7 @@ def fit_cuboid(depth: Array, color: Array, k: Pinhole, roi: Roi, claimed: Array,
     samples, columns, spacing, noise = sample_grid(depth, k, roi, claimed)
     depths, count = np.empty(len(samples)), 0
     for n in range(len(samples)):
-        if samples[n, 3] > 0:
+        if samples[n, 3] > 0 and samples[n, 2] < _MAX_RANGE:
             depths[count] = samples[n, 2]
             count += 1
     if count < _MIN_SAMPLES:
@@ -98,7 +102,7 @@ def fit_cuboid(depth: Array, color: Array, k: Pinhole, roi: Roi, claimed: Array,
     tolerance = plane_tolerance(noise, z)
     normal, offset, members = dominant_plane(samples, columns, tolerance)
     patch = heaviest_patch(samples, columns, members, normal, offset)
-    if len(patch) < _MIN_SAMPLES:
+    if len(patch) < _MIN_SAMPLES or normal == (0.0, 0.0, 0.0):
         return _failure(NO_PLANE)
 
     best, axes, bounds = -math.inf, np.zeros((3, 3)), np.zeros((3, 2))
@@ -139,10 +143,11 @@ def fit_cuboid(depth: Array, color: Array, k: Pinhole, roi: Roi, claimed: Array,
         faces,
         ending,
         side_pixel,
+        taped_edge(color, k, axes, bounds, edges),
         corner_share(patch, columns),
         cut,
         stands_out(depth, k, tolerance, axes, bounds),
-        leaves_strip(depth, k, tolerance, axes, bounds, edges),
+        leaves_strip(depth, k, tolerance, axes, bounds, edges, faces if ending == AT_EDGE else 0),
         side_bulge,
         side_share,
         face,

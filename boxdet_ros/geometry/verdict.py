@@ -35,6 +35,7 @@ class Attempt:
     `edge_missing` is whether an edge in plain view was not found. `relief` is whether it stands out from what is around
     it, and `outlined` whether depth alone shows all four edges.
     A `piece` is a corner of a box that runs on behind something, and so need not fill its RoI.
+    `seam` is the face, if any, at which the fit seems to end on a flap seam.
     """
 
     box: Box | None
@@ -44,6 +45,7 @@ class Attempt:
     relief: bool = False
     outlined: bool = False
     piece: bool = False
+    seam: int = -1
 
     @property
     def sound(self) -> bool:
@@ -148,4 +150,5 @@ def judge(fit: Cuboid, camera: Camera, label: str, score: float, roi: list[float
         relief,
         all(max(edge[STEP], edge[OCCLUDED]) > 0.7 for edge in edges),
         has_side and any(hidden) and fit.roi[3] < GOOD_MISFIT,
+        fit.seam,
     )

@@ -126,35 +126,31 @@ def stands_out(depth: Array, k: Pinhole, tolerance: float, axes: Array, bounds: 
 
 
 @compiled
-def leaves_strip(depth: Array, k: Pinhole, tolerance: float, axes: Array, bounds: Array, edges: Array) -> bool:
-    """Whether the main face's plane runs on past an edge and soon ends.
+def _strip_beyond(depth: Array, k: Pinhole, tolerance: float, axes: Array, bounds: Array, face: int, end: int) -> bool:
+    """Whether the plane of `face` runs on past its edge with `end`, and soon stops."""
+    a, b, sign, reaches = face // 2, end // 2, 2.0 * (face % 2) - 1, np.zeros(5)
+    c, normal, offset = 3 - a - b, scaled(row(axes, a), sign), sign * bounds[a, face % 2]
+    for line in range(5):
+        along = bounds[c, 0] + (line + 1) / 6 * (bounds[c, 1] - bounds[c, 0])
+        edge = combine(normal, offset, row(axes, b), bounds[b, end % 2], row(axes, c), along)
+        for step in range(1, 12):
+            out = step * _NARROWEST / 10
+            u, v = nearest_pixel(k, moved(edge, row(axes, b), (2 * (end % 2) - 1) * out))
+            state, height = probe(depth, k, u, v, normal, offset, 1.3 * tolerance)
+            if state == OFF_IMAGE or (state == ON and (reaches[line] > 0 or abs(height) < 0.7 * tolerance)):
+                reaches[line] = out
+    return max(0.02 + (face != 5) * 1.5 * tolerance, 5 * edge[2] / k[0]) < median(reaches, 5) < _NARROWEST
 
-    The strip is too narrow to be another carton.
-    """
-    ends = np.empty(5)
+
+@compiled
+def leaves_strip(
+    depth: Array, k: Pinhole, tolerance: float, axes: Array, bounds: Array, edges: Array, faces: int
+) -> bool:
+    """Whether the main face, or a side in `faces`, runs on in a strip too narrow to be another carton."""
     for n in range(4):
-        axis, side = n // 2, n % 2
-        if edges[n, STEP] >= 0.5:
-            continue
-        for line in range(5):
-            along, ends[line] = bounds[1 - axis, 0] + (line + 1) / 6 * (bounds[1 - axis, 1] - bounds[1 - axis, 0]), 0.0
-            for step in range(1, 12):
-                out = step * _NARROWEST / 10
-                u, v = nearest_pixel(
-                    k,
-                    combine(
-                        row(axes, axis),
-                        bounds[axis, side] + (2 * side - 1) * out,
-                        row(axes, 1 - axis),
-                        along,
-                        row(axes, 2),
-                        bounds[2, 1],
-                    ),
-                )
-                state, height = probe(depth, k, u, v, row(axes, 2), bounds[2, 1], 1.3 * tolerance)
-                if state == OFF_IMAGE or (state == ON and (ends[line] > 0 or abs(height) < 0.7 * tolerance)):
-                    ends[line] = out
-        if max(0.02, 5 * -bounds[2, 1] / k[0]) < median(ends, 5) < _NARROWEST:
+        if edges[n, STEP] < 0.5 and _strip_beyond(depth, k, tolerance, axes, bounds, 5, n):
+            return True
+        if faces >> n & 1 and _strip_beyond(depth, k, tolerance, axes, bounds, n, 4):
             return True
     return False
 

@@ -21,7 +21,7 @@ _MIN_DECK_M2 = 0.3
 def _bare_deck(heights: Array, solid: Array, cell: float) -> Array:
     """The cells of an empty pallet: a large area at deck height, nearly all of it in strips no wider than a board."""
     deck = (solid & (heights > _DECK_HEIGHTS[0]) & (heights < _DECK_HEIGHTS[1])).astype(np.uint8)
-    side = int(_MAX_BOARD / cell) + 2
+    side = min(int(_MAX_BOARD / cell) + 2, len(deck) // 2 + 1)
     wide = cv2.morphologyEx(deck, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)))
     _, _, pieces, _ = cv2.connectedComponentsWithStats(deck)
     boards = pieces[1:, 2:4].max(axis=1, initial=0) * cell > 3 * _MAX_BOARD
