@@ -22,6 +22,7 @@ from boxdet_ros.geometry.rectangle import find_rectangle
 from boxdet_ros.geometry.refine import MAIN_FACE, refine
 from boxdet_ros.geometry.seams import taped_edge
 from boxdet_ros.geometry.sides import AT_EDGE, find_third_edge
+from boxdet_ros.geometry.trim import trim_to_roi
 from boxdet_ros.geometry.verify import is_cut, leaves_strip, stands_out, survey_face, survey_roi, survey_sides
 
 # How far the chain got.
@@ -33,7 +34,7 @@ _MAX_RANGE = 12.0  # beyond this, no depth camera resolves a carton
 class Cuboid(NamedTuple):
     """The raw result.
 
-    See `pixels` for `axes` and `bounds`, `refine` for `covariance`, and `edges` for `edges` (4, 5).
+    See `pixels` for `axes` and `bounds`, `refine` for `covariance`, and `edges` for `edges` (4, 6).
     """
 
     stage: int
@@ -117,10 +118,12 @@ def fit_cuboid(depth: Array, color: Array, k: Pinhole, roi: Roi, claimed: Array,
     if best == -math.inf:
         return _failure(NO_RECTANGLE)
 
-    edges, ending, faces = np.zeros((4, 5)), 0, 0
+    edges, ending, faces = np.zeros((4, 6)), 0, 0
     for attempt in range(3):
         if attempt == 2 and faces == 1 << MAIN_FACE:
             break  # no side has moved the main face, so another round would read the same
+        if attempt == 1:
+            trim_to_roi(depth, k, roi, axes, bounds, edges)
         if attempt:
             ending, side_pixel = find_third_edge(depth, color, k, roi, tolerance, axes, bounds)
         covariance, faces = refine(

@@ -32,7 +32,7 @@ from boxdet_ros.geometry.pixels import (
 
 STATIONS = 12
 # Columns of an edge's report. The first three are shares of the stations in view, the others of all stations.
-COLOUR, STEP, DROP, OCCLUDED, CUT = range(5)
+COLOUR, STEP, DROP, RISE, OCCLUDED, CUT = range(6)
 _REACH = 7
 _WIDTH = 2 * _REACH + 1
 _MIN_COLOUR = 0.35
@@ -116,7 +116,7 @@ def trace_edge(
 ) -> tuple[int, float]:
     """Look across the edge where `face` (in view) meets `end`; faces are numbered 2 * axis + side.
 
-    Fills `pixels` (stations, 2) and `report` (5,); returns how many pixels were found, and their noise in pixels.
+    Fills `pixels` (stations, 2) and `report` (6,); returns how many pixels were found, and their noise in pixels.
     """
     a, b = face // 2, end // 2
     c, sign = 3 - a - b, 2.0 * (face % 2) - 1
@@ -179,7 +179,8 @@ def trace_edge(
             report[OCCLUDED] += 1 / STATIONS
             steps[station, :] = 0.0
             continue
-        report[DROP], in_view = report[DROP] + dropped, in_view + 1
+        report[RISE] += (outermost == IN_FRONT and abs(far_side) > 1.5 * tolerance and not dropped) / STATIONS
+        report[DROP], in_view = report[DROP] + (dropped or (outermost == ON and state == NO_DEPTH)), in_view + 1
         last_on = gap if last_on >= _WIDTH - 2 else last_on
         if 0 <= last_on < _WIDTH - 2 and state != OFF_IMAGE:
             rims[station] = last_on + 0.5

@@ -11,10 +11,11 @@ from boxdet_ros.geometry.kept import PARALLEL, Kept, skin
 from boxdet_ros.geometry.neighbours import mark_conflicts, solid_ones
 from boxdet_ros.geometry.pixels import Vector
 from boxdet_ros.geometry.solids import as_solids, touching
-from boxdet_ros.geometry.verdict import MAX_MISFIT, Attempt, judge
+from boxdet_ros.geometry.verdict import GOOD_MISFIT, MAX_MISFIT, Attempt, judge
 
 _MIN_ROI_PX = 8
 _RETRIES = 3
+_MAX_ASPECT = 2.2  # of a top that is joined from halves; a longer one may well be two cartons
 _NO_SOLIDS = np.empty((0, 5, 3))
 
 
@@ -78,14 +79,15 @@ def _fill(frame: Frame, parts: list[Box], roi: list[float]) -> bool:
 def _whole(frame: Frame, half: Attempt) -> Attempt:
     """An RoI that ends at a taped seam holds half a carton: fit the whole or, failing that, bar the half."""
     box = half.box
-    if box is None or half.fault or half.seam < 0:
+    if box is None or half.fault or half.seam < 0 or half.misfit > GOOD_MISFIT:
         return half
     face = box.corners[1::2]
     mirrored = face + box.normal(half.seam) * box.size[half.seam // 2]
     pixels = np.concatenate([frame.camera.project(mirrored), np.reshape(box.roi, (2, 2))])
     roi = np.clip([pixels.min(axis=0), pixels.max(axis=0)], 0, (frame.camera.width, frame.camera.height))
     whole = _attempt(frame, roi.ravel().tolist(), box.label, box.score, _NO_SOLIDS, tuple(box.rotation[:, 0].tolist()))
-    if whole.box and whole.sound and abs(whole.box.size[:2].prod() / box.size[:2].prod() - 2) < 0.15:
+    sides = np.sort(whole.box.size[:2]) if whole.box and whole.sound else np.zeros(2)
+    if abs(sides.prod() / box.size[:2].prod() - 2) < 0.15 and sides[1] < _MAX_ASPECT * sides[0]:
         return whole
     box.reasons.append("ambiguous")
     return half

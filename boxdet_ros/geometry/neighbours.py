@@ -4,20 +4,27 @@ from boxdet_ros.core.box import Box
 from boxdet_ros.geometry.kept import MAX_OVERLAP, PARALLEL, SKIN, Kept, skin
 from boxdet_ros.geometry.solids import touching
 
-_PART = 1.5  # a face this many times larger than another is not a second fit of the same face
+_PART = 1.25  # a face this many times larger than another is not a second fit of the same face
 _MAX_GAP = 0.04  # between neighbours in one layer
 _MIN_WALL = 4  # flush boxes that run off the image are a wall of cartons, not a picture, from this many
 
 
 def mark_conflicts(kept: Kept, rivals: list[Box]) -> None:
-    """Bar the boxes that share space, and those that a sound rival fit takes for part of a larger carton."""
-    for whole in rivals:
-        for i in touching(skin(whole, 1.0, SKIN + MAX_OVERLAP / 2), kept.skins, -MAX_OVERLAP):
-            part = kept.boxes[i]
-            larger = whole.size[:2].prod() > _PART * part.size[:2].prod()
-            if larger and part.normal(5) @ whole.normal(5) > PARALLEL and "ambiguous" not in part.reasons:
-                part.reasons.append("ambiguous")
+    """Bar the boxes that a sound rival sizes differently, that lack a neighbour, or that share space."""
+    for rival in rivals:
+        for i in touching(skin(rival, 1.0, SKIN + MAX_OVERLAP / 2), kept.skins, -MAX_OVERLAP):
+            box = kept.boxes[i]
+            ratio = rival.size[:2].prod() / box.size[:2].prod()
+            differs = ratio > _PART or (ratio < 1 / _PART and rival.score >= box.score)
+            if differs and box.normal(5) @ rival.normal(5) > PARALLEL and "ambiguous" not in box.reasons:
+                box.reasons.append("ambiguous")
     for i, box in enumerate(kept.boxes):
+        for face in kept.attempts[i].unconfirmed:
+            beside = skin(box, 0.5, _MAX_GAP)
+            beside[0, 3] += box.normal(face) * (box.size[face // 2] / 2 + _MAX_GAP)
+            beside[0, 4, face // 2] = _MAX_GAP / 2
+            if not box.reasons and not touching(beside, kept.skins, 0.0):
+                box.reasons.append("edge_not_seen")
         if "poor_fit" not in box.reasons and any(
             j != i for j in touching(kept.skins[i : i + 1], kept.skins, -MAX_OVERLAP)
         ):

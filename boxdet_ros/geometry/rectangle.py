@@ -245,8 +245,7 @@ def find_rectangle(
             depth, k, moved(corner, normal, -deepest)
         )
 
-    # What each candidate scores between each pair of the other axis's candidates, and whether a side face may hang from
-    # it.
+    # For each candidate, between each pair of the other axis's: evidence, cost so far, and whether a side may show.
     gains = np.empty((2, 2, _CANDIDATES, _CANDIDATES, _CANDIDATES, 3))
     for n in range(2 * _CANDIDATES**2):
         axis, i, j = n % 2, n // 2 % _CANDIDATES, n // 2 // _CANDIDATES
@@ -264,9 +263,8 @@ def find_rectangle(
                 tallies[axis, side, c, high, 2] - tallies[axis, side, c, low, 2],
                 tallies[axis, side, c, high, 3] - tallies[axis, side, c, low, 3],
             )
-            gains[axis, side, c, i, j, 0] = evidence / (
-                high - low + 0.5
-            )  # the half line keeps a short side from winning on a lucky few
+            # The half line keeps a short side from winning on a lucky few.
+            gains[axis, side, c, i, j, 0] = evidence / (high - low + 0.5)
             gains[axis, side, c, i, j, 1] = (_SEE_THROUGH_COST * behind + _COVERED_COST * in_front) / (2 * (high - low))
             gains[axis, side, c, i, j, 2] = dropped > 0.3 * (high - low) and (2 * side - 1) * lines[axis, side, c] < 0
 

@@ -158,7 +158,7 @@ def refine(
     """Read all faces and edges in view and fit the cuboid to them, in place. Returns the covariance and a bit for each
     face with depth.
 
-    `reports` (4, 5) gets the main face's edges. The far edge of the sides is read only if `foot_is_edge`.
+    `reports` (4, 6) gets the main face's edges. The far edge of the sides is read only if `foot_is_edge`.
     """
     readings, count = np.empty((_MAX_READINGS, 7)), 0
     has_depth = np.zeros(6, np.bool_)
@@ -166,7 +166,7 @@ def refine(
         if is_facing(bounds, face // 2, face % 2):
             found = _read_face(depth, k, noise, tolerance, axes, bounds, face, readings, count)
             has_depth[face], count = found > count, found
-    pixels, unused = np.empty((STATIONS, 2)), np.empty(5)
+    pixels, unused = np.empty((STATIONS, 2)), np.empty(6)
     for face in range(6):
         for end in range(5):
             if (

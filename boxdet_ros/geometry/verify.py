@@ -156,7 +156,7 @@ def leaves_strip(
 
 
 @compiled
-def _silhouette(depth: Array, k: Pinhole, axes: Array, bounds: Array, corners: int) -> Roi:
+def silhouette(depth: Array, k: Pinhole, axes: Array, bounds: Array, corners: int) -> Roi:
     """Image bounds of the main face's 4 corners, or of all 8."""
     box = (math.inf, math.inf, -math.inf, -math.inf)
     for n in range(corners):
@@ -175,7 +175,7 @@ def _silhouette(depth: Array, k: Pinhole, axes: Array, bounds: Array, corners: i
 def is_cut(depth: Array, k: Pinhole, roi: Roi, tolerance: float, axes: Array, bounds: Array) -> bool:
     """Whether the cuboid touches the image's border, or its plane runs off the image where the RoI nearly does."""
     height, width = depth.shape
-    x1, y1, x2, y2 = _silhouette(depth, k, axes, bounds, 8)
+    x1, y1, x2, y2 = silhouette(depth, k, axes, bounds, 8)
     if min(x1, y1, width - 1 - x2, height - 1 - y2) < 1:
         return True
     (across, down), on = roi_noise_px(roi), 0
@@ -213,7 +213,7 @@ def survey_roi(
             elif near <= far and near < 1:
                 through += samples[n, 3]
     short, over = (
-        -min(overshoot(_silhouette(depth, k, axes, bounds, 8), roi)),
-        max(overshoot(_silhouette(depth, k, axes, bounds, 4), roi)),
+        -min(overshoot(silhouette(depth, k, axes, bounds, 8), roi)),
+        max(overshoot(silhouette(depth, k, axes, bounds, 4), roi)),
     )
     return on / total, through / (on + through + 1e-9), short, over
