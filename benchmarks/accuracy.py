@@ -56,7 +56,7 @@ def closed_loop(pipeline: Pipeline, seed: int, pallets: int, network: bool) -> N
 def main() -> None:
     """Run both."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=8)
+    parser.add_argument("--seed", type=int, default=9)
     parser.add_argument("--scenes", type=int, default=20, help="of each layout")
     parser.add_argument("--pallets", type=int, default=50)
     parser.add_argument(

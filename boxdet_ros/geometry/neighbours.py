@@ -21,9 +21,9 @@ def mark_conflicts(kept: Kept, rivals: list[Box]) -> None:
     for i, box in enumerate(kept.boxes):
         for face in kept.attempts[i].unconfirmed:
             beside = skin(box, 0.5, _MAX_GAP)
-            beside[0, 3] += box.normal(face) * (box.size[face // 2] / 2 + _MAX_GAP)
-            beside[0, 4, face // 2] = _MAX_GAP / 2
-            if not box.reasons and not touching(beside, kept.skins, 0.0):
+            beside[0, 3] += box.normal(face) * (box.size[face // 2] / 2)
+            beside[0, 4, face // 2] = 0.75 * _MAX_GAP
+            if not box.reasons and not set(touching(beside, kept.skins, 0.0)) - {i}:
                 box.reasons.append("edge_not_seen")
         if "poor_fit" not in box.reasons and any(
             j != i for j in touching(kept.skins[i : i + 1], kept.skins, -MAX_OVERLAP)

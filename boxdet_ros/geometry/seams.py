@@ -12,6 +12,7 @@ _STATIONS = 21
 # Distances out from a face's edge, which lies at the near side of the seam. Packing tape is 48 to 75 mm wide.
 _ON_TAPE, _PAST_TAPE = (-0.016, -0.008, 0.010, 0.018), (-0.07, -0.052, 0.054, 0.072)
 _MIN_CONTRAST = 0.035
+_CLIPPED = 750  # of 765; an overexposed face is even, with or without tape
 _MAX_PIXEL = 0.004
 
 
@@ -44,6 +45,8 @@ def taped_edge(color: Array, k: Pinhole, axes: Array, bounds: Array, edges: Arra
                 _brightness(color, k, axes, bounds, n, _ON_TAPE),
                 _brightness(color, k, axes, bounds, n, _PAST_TAPE),
             )
+            if tape[1] > _CLIPPED:
+                continue
             change = abs(tape[0] + tape[1] - card[0] - card[1]) / 2
             if change > max(_MIN_CONTRAST * (card[1] + 45), 1.2 * (card[1] - card[0]), 2.5 * (tape[1] - tape[0])):
                 return n

@@ -76,7 +76,7 @@ def _shape_fault(fit: Cuboid, sides: list[float], bulge: float, found: list[bool
 
 
 def _edges_found(fit: Cuboid, edges: list[list[float]], hidden: list[bool]) -> list[bool]:
-    """With no colour to confirm it, a step counts only if it goes down: a rise may be something lying across the face."""
+    """With no colour to confirm it, a step counts only if it goes down: a rise may be a thing lying on the face."""
     stepped = [
         edge[STEP] >= 0.5 and (edge[DROP] > 0.3 or edge[COLOUR] > 0.1 or fit.faces >> i & 1 == 1)
         for i, edge in enumerate(edges)
@@ -113,8 +113,10 @@ def _bulge(fit: Cuboid, edges: list[list[float]], narrow_side: float, z: float) 
 
 def _is_poor(fit: Cuboid, edges: list[list[float]], bulge: float) -> bool:
     (_, through, corners, _, roughness), (_, body_through, short, over) = fit.face, fit.roi
+    askew = sum(edge[DROP] > 0.6 and edge[STEP] < 0.45 and not fit.faces >> i & 1 for i, edge in enumerate(edges))
     return (
-        max(short, over) > GOOD_MISFIT
+        askew > 1  # depth steps down beside these edges, but not along them
+        or max(short, over) > GOOD_MISFIT
         or (over > _MAX_OVERSHOOT and any(edge[STEP] < 0.5 for edge in edges))
         or bulge > 1
         or fit.leaves_strip
