@@ -1,7 +1,8 @@
 """A dual-arm mobile robot, with the camera on its base."""
 
-from boxdet_ros.ros.launching import describe_launch
 from launch import LaunchDescription
+
+from boxdet_ros.ros.launching import describe_launch
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -1,7 +1,8 @@
 """A depalletizer, with an overhead camera and a suction gripper."""
 
-from boxdet_ros.ros.launching import describe_launch
 from launch import LaunchDescription
+
+from boxdet_ros.ros.launching import describe_launch
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -203,6 +203,12 @@ def test_bad_input_gives_one_message_and_no_output(boxdet, bag, tmp_path):
         assert status == 1 and error.count("\n") == 1 and not (tmp_path / "r.jsonl").exists()
 
 
+def test_pictures_never_replace_the_input(boxdet, shot, tmp_path):
+    write_image(tmp_path / "a.jpg", shot.color)
+    status, _, error = boxdet("detect", tmp_path, "--out", tmp_path, "--overwrite")
+    assert status == 1 and "holds the input" in error
+
+
 def test_the_demo_prints_picks_without_torch(tmp_path):
     script = (
         "import sys; from boxdet_ros.cli.main import main; sys.exit(main(['demo', '--out', 'd']) or 'torch' "

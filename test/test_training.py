@@ -121,6 +121,13 @@ def test_a_killed_run_resumes_to_the_same_weights(squares, tmp_path, monkeypatch
     )
 
 
+def test_a_step_in_bfloat16(squares, tmp_path):
+    trainer = Trainer(Network(DESIGNS[0]), Recipe(epochs=1, crop=64, batch=10, lr=0.001, seed=0), tmp_path)
+    trainer.bfloat16 = True
+    trainer.fit(samples := read_source(squares), samples[:1])
+    assert 0 < trainer.history[0]["box"] < 10
+
+
 def test_train_export_and_eval_from_the_command_line(boxdet, squares, tmp_path):
     out, arguments = (
         tmp_path / "run",

@@ -40,6 +40,9 @@ def run(args: Namespace) -> None:
     for path in (args.bag,) if args.overwrite else (args.json, args.out, args.bag):
         if path:
             require_new(path)
+    source = args.input.resolve()
+    if args.out and args.out.resolve() in (source, source / "images", source.parent if source.is_file() else None):
+        raise BoxdetError(f"--out {args.out} holds the input, which the pictures could overwrite")
     # Nothing is created until the input has given its first frame.
     stream = outcomes(args)
     first, messages = next(stream), Messages(make_message)

@@ -9,7 +9,7 @@ from pathlib import Path
 from boxdet_ros import __version__
 from boxdet_ros.core.errors import BoxdetError
 
-_EXTRAS = {"torch": "train", "timm": "train", "onnx": "train", "safetensors": "train", "open3d": "view"}
+_EXTRAS = {"open3d": "view"} | dict.fromkeys(("torch", "timm", "onnx", "safetensors", "matplotlib"), "train")
 
 
 def _count(text: str) -> int:

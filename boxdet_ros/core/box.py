@@ -92,7 +92,7 @@ class Box:
         order = [face // 2 for face in faces]
         self.rotation = self.rotation[:, order] * [2 * (face % 2) - 1 for face in faces]
         self.size, self.size_source = self.size[order], [self.size_source[axis] for axis in order]
-        self.face_sigma = self.face_sigma.ravel()[[[face ^ 1, face] for face in faces]]
+        self.face_sigma = self.face_sigma.ravel()[np.array([[face ^ 1, face] for face in faces])]
         axis = order.index(self.main_face // 2)
         self.main_face = 2 * axis + (faces[axis] == self.main_face)
 

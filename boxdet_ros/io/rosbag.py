@@ -100,6 +100,8 @@ class BagWriter:
     def __init__(self, path: Path) -> None:
         if path.is_dir():
             path.rmdir()
+        if path.exists():
+            raise BoxdetError(f"{path} is a file, and a bag is a new folder")
         self._writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
         self._connections: dict[str, Connection] = {}
         self._writer.open()

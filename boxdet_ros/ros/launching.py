@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ament_index_python.packages import get_package_share_directory
+from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -16,7 +17,6 @@ from boxdet_ros.io.camera_bag import TOPICS as DEMO_TOPICS
 from boxdet_ros.io.config import INPUTS, own_parameters, read_camera_preset, read_parameters
 from boxdet_ros.io.rosbag import open_bag
 from boxdet_ros.io.topics import find_camera
-from launch import LaunchContext, LaunchDescription
 
 _PACKAGE = "boxdet_ros"
 _PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"

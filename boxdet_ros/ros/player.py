@@ -29,6 +29,10 @@ _SETTLE_S = 0.7  # after the detector has subscribed, for the other matches and 
 _LOOP_PAUSE_NS = 100_000_000
 
 
+def _ros2_type(name: str) -> str:
+    return name.replace("tf/msg/tfMessage", "tf2_msgs/msg/TFMessage")
+
+
 class Player(Node):
     """Parameters: `bag`, a path or `demo`; `demo_layout`; `loop`; `color_topic` and `depth_topic` for a bag with
     several cameras.
@@ -50,7 +54,7 @@ class Player(Node):
         self._connections = [connection for connection in self._reader.connections if connection.topic in wanted]
         self._outlets = {
             connection.topic: self.create_publisher(
-                message_type(connection.msgtype.replace("tf/msg/tfMessage", "tf2_msgs/msg/TFMessage")),
+                message_type(_ros2_type(connection.msgtype)),
                 connection.topic,
                 QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
                 if connection.topic == "/tf_static"
@@ -84,7 +88,7 @@ class Player(Node):
                     yield
                 self._tell_time(time_ns)
                 self._outlets[connection.topic].publish(
-                    bytes(data if self._reader.is2 else typestore().ros1_to_cdr(data, connection.msgtype))
+                    bytes(data if self._reader.is2 else typestore().ros1_to_cdr(data, _ros2_type(connection.msgtype)))
                 )
                 if connection.topic in self._images:
                     yield  # running late must not keep Ctrl-C waiting

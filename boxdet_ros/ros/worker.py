@@ -2,6 +2,7 @@
 
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -87,9 +88,14 @@ class Worker(threading.Thread):
             if self._stopping or job is None:
                 return
             self._deadline = time.monotonic() + self._pipeline.settings.tf_timeout
-            try:
-                frame = job.pair.to_frame(self._pipeline.settings, self._lookup, self._pixels)
-            except FrameError as error:
-                self._done(job, Result.failed(job.pair.header, error), None)
-            else:
-                self._done(job, self._pipeline(frame), frame)
+            self._done(job, *self._process(job.pair))
+
+    def _process(self, pair: Pair) -> tuple[Result, Frame | None]:
+        try:
+            frame = pair.to_frame(self._pipeline.settings, self._lookup, self._pixels)
+            return self._pipeline(frame), frame
+        except FrameError as error:
+            return Result.failed(pair.header, error), None
+        except Exception as error:  # one odd frame must not take the robot's eyes away
+            traceback.print_exc()
+            return Result.failed(pair.header, FrameError("internal_error", repr(error))), None

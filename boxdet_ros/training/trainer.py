@@ -75,7 +75,7 @@ class Trainer:
             for model in (self.average, self.network)
         ]
         # bfloat16 is slower than float32 on hardware that has to emulate it.
-        self._bfloat16 = (
+        self.bfloat16 = (
             torch.cuda.is_bf16_supported(False) if self.device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
         )
 
@@ -104,7 +104,7 @@ class Trainer:
     def _learn(self, batch: Batch, steps: int) -> Tensor:
         for group in self.optimizer.param_groups:
             group["lr"] = self.recipe.lr * group["rate"] * learning_rate(self.step, steps)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             prediction = self.network(batch[0].to(self.device))
         terms = detection_loss(prediction, [Target(*(part.to(self.device) for part in target)) for target in batch[1]])
         self.optimizer.zero_grad()

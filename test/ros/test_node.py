@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rosbags.convert import convert
 from scenes import AHEAD, CAMERA, carton, snap
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_srvs.srv import Trigger
@@ -15,6 +16,7 @@ from vision_msgs.msg import Detection2DArray
 from visualization_msgs.msg import MarkerArray
 
 from boxdet_ros.demo import write_demo_bag
+from boxdet_ros.io.camera_bag import write_camera_bag
 from boxdet_ros.io.config import read_camera_preset
 from boxdet_ros.io.messages import Messages
 from boxdet_ros.ros.outputs import make_message
@@ -26,6 +28,11 @@ SIZE = (0.4, 0.3, 0.25)
 
 def xyz(value):
     return np.array([value.x, value.y, value.z])
+
+
+def realsense(rig):
+    preset = read_camera_preset("realsense", rig.config / "cameras")
+    return [word for name, topic in preset.items() for word in ("-r", f"{name}:={topic}")]
 
 
 class Camera:
@@ -64,15 +71,10 @@ class Camera:
 
 def test_a_replayed_bag_gives_true_poses_in_base_link(rig):
     shots = write_demo_bag(rig.folder / "bag", "floor", 20)
-    remaps = [
-        word
-        for name, topic in read_camera_preset("realsense", rig.config / "cameras").items()
-        for word in ("-r", f"{name}:={topic}")
-    ]
     extras = {"boxes/markers": MarkerArray, "boxes/overlay": Image, "boxes/detections_2d": Detection2DArray}
     for topic, kind in extras.items():
         rig.listen(topic, kind)
-    rig.start("detector", "--params-file", rig.config / "damr.yaml", *remaps, use_sim_time="true")
+    rig.start("detector", "--params-file", rig.config / "damr.yaml", *realsense(rig), use_sim_time="true")
     rig.start("player", bag=rig.folder / "bag", loop="true")
     heard = rig.heard["boxes/detections"]
     rig.until(lambda: len(heard) >= 25 and all(rig.heard[topic] for topic in extras) and rig.status)
@@ -108,6 +110,18 @@ def test_a_replayed_bag_gives_true_poses_in_base_link(rig):
         xyz(box.bbox.center.position)
     )
     assert rig.interrupt() == [0, 0] and "Traceback" not in rig.log
+
+
+def test_a_ros_1_bag_plays(rig):
+    shot = snap([carton(SIZE)], AHEAD)
+    write_camera_bag(rig.folder / "bag", CAMERA, [(shot.color, shot.depth_mm, AHEAD)] * 5, 10.0)
+    convert([rig.folder / "bag"], rig.folder / "old.bag", "sqlite3", 8, None, "file", None, None, (), (), (), ())
+    rig.start("detector", *realsense(rig), target_frame="odom")
+    rig.start("player", bag=rig.folder / "old.bag", loop="true")
+    rig.until(lambda: rig.heard["boxes/detections"])
+    assert xyz(rig.heard["boxes/detections"][0].detections[0].bbox.center.position) == pytest.approx(
+        [0, 0, 0.125], abs=0.01
+    )
 
 
 def test_every_silence_is_explained_and_output_resumes(rig):
