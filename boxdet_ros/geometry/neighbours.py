@@ -25,9 +25,10 @@ def mark_conflicts(kept: Kept, rivals: list[Box]) -> None:
             beside[0, 4, face // 2] = 0.75 * _MAX_GAP
             if not box.reasons and not set(touching(beside, kept.skins, 0.0)) - {i}:
                 box.reasons.append("edge_not_seen")
-        if "poor_fit" not in box.reasons and any(
-            j != i for j in touching(kept.skins[i : i + 1], kept.skins, -MAX_OVERLAP)
-        ):
+        beneath = skin(box, 1.0, 0.75 * MAX_OVERLAP)
+        beneath[0, 3] -= box.normal(5) * 0.75 * MAX_OVERLAP
+        overlapping = touching(kept.skins[i : i + 1], kept.skins, -MAX_OVERLAP)
+        if "poor_fit" not in box.reasons and {*overlapping, *touching(beneath, kept.solids, -MAX_OVERLAP)} - {i}:
             box.reasons.append("poor_fit")
 
 
