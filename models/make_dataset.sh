@@ -18,7 +18,7 @@ list rack-warehouse-val >rack-warehouse-val.txt
 
 render() {
   boxdet simulate "$1" --seed "$2" --count "$3" --format yolo --size 560x420 \
-    --layout pallet mixed conveyor floor close wall pallet conveyor close \
+    --layout pallet mixed conveyor floor close wall pallet conveyor mixed conveyor close \
     --faces rack-warehouse.txt garage.txt --card "$photos/cardboard-textures" --backgrounds negatives.txt
 }
 render rendered-a 1 4500 &
