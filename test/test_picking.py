@@ -132,11 +132,11 @@ def test_two_arms_need_every_edge():
 
 
 def test_pick_orders():
-    shot = snap([carton((0.25, 0.2, h), y=y) for y, h in ((-0.45, 0.2), (0.0, 0.1), (0.45, 0.3))])
+    shot = snap([carton((0.25, 0.2, h), y=y) for y, h in ((-0.35, 0.2), (0.0, 0.1), (0.45, 0.3))])
     for settings, expected in (
-        ({}, [0.45, -0.45, 0]),
-        ({"order": "nearest"}, [0, -0.45, 0.45]),
-        ({"order": "direction", "order_direction": (0, 1, 0)}, [-0.45, 0, 0.45]),
+        ({}, [0.45, -0.35, 0]),
+        ({"order": "nearest"}, [0, -0.35, 0.45]),
+        ({"order": "direction", "order_direction": (0, 1, 0)}, [-0.35, 0, 0.45]),
     ):
         assert [box.position[1] for box in run(shot, **settings).boxes] == pytest.approx(expected, abs=0.01)
 

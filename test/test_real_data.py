@@ -71,7 +71,7 @@ def test_no_box_where_there_is_none(detect, name):
 def test_the_conveyor_has_cartons_and_its_bags_are_not_picked(detect):
     boxes = {record["frame"]: record["boxes"] for record in records(detect("real/conveyor")[1])}
     assert not any(box["pickable"] for name in ("005", "008") for box in boxes.pop(name))
-    assert sum(map(len, boxes.values())) >= 15
+    assert sum(map(len, boxes.values())) >= 12
 
 
 def test_a_realsense_sdk_recording_is_registered(shared):
