@@ -34,7 +34,14 @@ setup(
         "scipy>=1.8",
     ],
     extras_require={
-        "train": ["matplotlib>=3.6", "onnx>=1.15", "safetensors>=0.4", "timm>=1.0.9", "torch>=2.6"],
+        "train": [
+            "matplotlib>=3.6",
+            "onnx>=1.15",
+            "safetensors>=0.4",
+            "scikit-posthocs>=0.9",
+            "timm>=1.0.9",
+            "torch>=2.6",
+        ],
         "view": ["open3d>=0.18"],
     },
     entry_points={

@@ -1,4 +1,4 @@
-"""Frame to result: detect, fit cuboids, track, plan picks. The node and `boxdet detect` both run this."""
+"""Frame to result: detect, fit cuboids, track, plan picks, inspect. The node and `boxdet detect` both run this."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -17,6 +17,7 @@ from boxdet_ros.geometry.cloud import coarse_cloud
 from boxdet_ros.geometry.fit import fit_boxes
 from boxdet_ros.geometry.ground import find_ground
 from boxdet_ros.geometry.hidden import complete_hidden_edges
+from boxdet_ros.inspection import Inspection
 from boxdet_ros.picking.leftovers import unexplained_area
 from boxdet_ros.picking.planner import plan_picks
 from boxdet_ros.picking.tracker import Tracker
@@ -25,11 +26,21 @@ from boxdet_ros.picking.tracker import Tracker
 class Pipeline:
     """Call it with each frame in turn.
 
-    Call `tracker.reset()` between frames that have nothing to do with each other.
+    Call `tracker.reset()` between frames that have nothing to do with each other. A `live` pipeline does not wait for
+    its inspectors.
     """
 
-    def __init__(self, settings: Settings | None = None, skus: Sequence[Sku] = ()) -> None:
+    def __init__(self, settings: Settings | None = None, skus: Sequence[Sku] = (), live: bool = False) -> None:
         self.settings, self.catalogue, self.tracker = settings or Settings(), Catalogue(skus), Tracker()
+        self.inspection: Inspection | None = None
+        if self.settings.inspectors:
+            models = [
+                load_detector(name, self.settings.device, 1 if live else self.settings.threads)
+                for name in self.settings.inspectors
+            ]
+            self.inspection = Inspection(
+                models, self.settings.inspected_picks, self.settings.inspection_score, not live
+            )
 
     @cached_property
     def detector(self) -> Detector:
@@ -54,6 +65,8 @@ class Pipeline:
 
         self.tracker.update(boxes, frame.header.stamp_ns, frame.fixed_from_camera, ground.up)
         boxes = plan_picks(frame, boxes, ground, settings)
+        if self.inspection is not None:
+            boxes = self.inspection.apply(frame, boxes)
         unexplained_m2 = unexplained_area(frame, cloud, boxes, ground, settings)
         frame_id, target_from_camera = frame.header.frame_id, np.eye(4)
         if frame.target_from_camera is not None:

@@ -3,6 +3,7 @@
 #   models/make_dataset.sh PHOTOS WORK
 set -euo pipefail
 photos=$(realpath "${1:?usage: make_dataset.sh PHOTOS WORK}")
+here=$(dirname "$(realpath "$0")")
 mkdir -p "${2:?usage: make_dataset.sh PHOTOS WORK}" && cd "$2"
 
 list() { for site in "$@"; do find "$photos/$site/images" -type f | LC_ALL=C sort; done; }
@@ -15,21 +16,28 @@ list {loco,openimages,robot-lab}-negatives | awk 'NR % 6' >negatives.txt
 list {loco,openimages,robot-lab}-negatives | awk '!(NR % 6)' >negatives-val.txt
 list rack-warehouse >rack-warehouse.txt
 list rack-warehouse-val >rack-warehouse-val.txt
+mkdir -p loco/{images,labels}
+while read -r name box; do
+  cp "$photos/loco-unlabelled/images/loco-unlabelled_$name.jpg" "loco/images/$name.jpg" --no-preserve=mode
+  echo "0 $box" >>"loco/labels/$name.txt"
+done < <(grep -v '^#' "$here/loco-cartons.txt")
+find loco/images -type f | LC_ALL=C sort | awk '{ print >(NR % 5 ? "loco.txt" : "loco-val.txt") }'
 
 render() {
-  boxdet simulate "$1" --seed "$2" --count "$3" --format yolo --size 560x420 \
-    --layout pallet mixed conveyor floor close wall pallet conveyor mixed conveyor close \
+  boxdet simulate "$1" --seed "$2" --count "$3" --format yolo-seg --size 560x420 \
+    --layout pallet mixed store conveyor doorstep floor close wall pallet store mixed conveyor doorstep \
     --faces rack-warehouse.txt garage.txt --card "$photos/cardboard-textures" --backgrounds negatives.txt
 }
-render rendered-a 1 4500 &
-render rendered-b 2 4500
+render rendered-a 1 3250 &
+render rendered-b 2 3250
 wait $!
-render rendered-val 3 90
+render rendered-val 3 130
 
 cat >data.yaml <<YAML
 names: [box]
-train: [rendered-a, rendered-b, rack-warehouse.txt, garage.txt, porch-fuyi.txt, negatives.txt]
-val: [rendered-val, rack-warehouse-val.txt, garage-val.txt, porch-fuyi-val.txt, negatives-val.txt]
-weights: {rack-warehouse.txt: 1.5, garage.txt: 7, porch-fuyi.txt: 10, negatives.txt: 2}
-incomplete: [rack-warehouse.txt]
+train: [rendered-a, rendered-b, rack-warehouse.txt, garage.txt, porch-fuyi.txt, loco.txt, negatives.txt]
+val: [rendered-val, rack-warehouse-val.txt, garage-val.txt, porch-fuyi-val.txt, loco-val.txt, negatives-val.txt]
+weights: {rack-warehouse.txt: 1.2, garage.txt: 4, porch-fuyi.txt: 7, loco.txt: 7, negatives.txt: 1.5}
+incomplete: [rack-warehouse.txt, loco.txt]
+faces: [rack-warehouse.txt, garage.txt]
 YAML

@@ -10,10 +10,12 @@ from boxdet_ros.core.settings import Settings
 from boxdet_ros.evaluation.poses import match
 from boxdet_ros.io.frames import make_frame
 from boxdet_ros.pipeline import Pipeline
+from boxdet_ros.sim.flaws import spoil
 from boxdet_ros.sim.props import floor
 from boxdet_ros.sim.render import render
 from boxdet_ros.sim.scene import Scene, Solid, look_at, standing
 from boxdet_ros.sim.shots import pinhole, shoot
+from boxdet_ros.sim.textures import Photos
 from boxdet_ros.trials import truths
 
 CAMERA = pinhole(640, 480)
@@ -53,3 +55,10 @@ def roi_of(solid, pose):
 
 def records(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def spoiled(shot, kind, seed=0):
+    """The shot with a flaw on its first carton."""
+    color = shot.color.copy()
+    assert spoil(color, shot.cartons[0].face_corners, kind, np.random.default_rng(seed), Photos()) is not None
+    return replace(shot, color=color)

@@ -19,9 +19,10 @@ def as_windows_saves(path, text):
 
 def test_labels_round_trip_and_polygons_give_their_bounds():
     corners = np.sort(np.random.default_rng(0).random((50, 2, 2)), axis=1).reshape(-1, 4)
-    assert parse_labels(format_labels(corners), "")[0] == pytest.approx(corners, abs=1e-4)
-    xyxy, classes = parse_labels("1 .1 .2 .5 .1 .4 .6\n\n0\t0.5 0.5 0.2 0.4\n", "")
+    assert parse_labels(format_labels(corners.reshape(-1, 2, 2), [0] * 50), "")[0] == pytest.approx(corners, abs=1e-4)
+    xyxy, classes, outlines = parse_labels("1 .1 .2 .5 .1 .4 .6\n\n0\t0.5 0.5 0.2 0.4\n", "")
     assert xyxy == pytest.approx(np.array([[0.1, 0.1, 0.5, 0.6], [0.4, 0.3, 0.6, 0.7]])) and classes.tolist() == [1, 0]
+    assert list(outlines) == [0] and outlines[0].shape == (3, 2)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,7 @@ def test_the_label_parser_survives_noise():
     rng, read = np.random.default_rng(1), 0
     for _ in range(500):
         try:
-            xyxy, _ = parse_labels(
+            xyxy, *_ = parse_labels(
                 " ".join(rng.choice(["0", "1", ".3", ".7", ".2", ".5", "-1", "inf", "x", "\n"], rng.integers(12))), ""
             )
         except BoxdetError:

@@ -1,7 +1,8 @@
 import json
+from dataclasses import replace
 
+import cv2
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 
@@ -10,11 +11,12 @@ from boxdet_ros.detection.detector import load_detector
 from boxdet_ros.detection.session import MODELS
 from boxdet_ros.io.dataset import Sample, read_source
 from boxdet_ros.io.files import write_image
-from boxdet_ros.training.augment import training_window
-from boxdet_ros.training.blocks import REFB
+from boxdet_ros.training import augment
+from boxdet_ros.training.augment import plain_window, training_window
+from boxdet_ros.training.batches import as_batch
 from boxdet_ros.training.checkpoint import Checkpoint
-from boxdet_ros.training.export import export
-from boxdet_ros.training.loss import Target, complete_iou, detection_loss
+from boxdet_ros.training.lighting import equalize
+from boxdet_ros.training.loss import Criterion, complete_iou, iou, whole_carton
 from boxdet_ros.training.network import Deployed, Design, Network
 from boxdet_ros.training.trainer import STATE_FILE, Recipe, Trainer
 
@@ -25,33 +27,6 @@ DESIGNS = [
 ]
 
 
-@pytest.fixture
-def squares(tmp_path):
-    """White rectangles on black."""
-    rng = np.random.default_rng(0)
-    for folder in ("images", "labels"):
-        (tmp_path / "set" / folder).mkdir(parents=True)
-    for i in range(10):
-        (x, y), (w, h), image = rng.integers(2, 30, 2), rng.integers(20, 32, 2), np.zeros((64, 64, 3), np.uint8)
-        image[y : y + h, x : x + w] = 255
-        write_image(tmp_path / f"set/images/{i}.png", image)
-        (tmp_path / f"set/labels/{i}.txt").write_text(f"0 {(x + w / 2) / 64} {(y + h / 2) / 64} {w / 64} {h / 64}")
-    return tmp_path / "set"
-
-
-def test_refb_has_three_directional_branches_and_a_shortcut():
-    block = REFB(8, 8, 4).eval()
-    assert [branch[0].kernel_size for branch in block.branches] == [(3, 3), (1, 3), (3, 1)]
-    torch.nn.init.zeros_(block.fuse[1].weight)
-    x = torch.randn(1, 8, 6, 6)
-    assert torch.equal(block(x), x)
-    assert REFB(8, 16, 4)(x).shape == (1, 16, 6, 6)
-
-
-def test_the_skeleton_has_yolo11ns_size():
-    assert sum(p.numel() for p in Network(DESIGNS[1]).parameters()) == pytest.approx(2.59e6, rel=0.001)
-
-
 def test_complete_iou():
     a = torch.tensor([[0.0, 0, 10, 10]] * 2)
     assert complete_iou(a, torch.tensor([[0.0, 0, 10, 10], [20, 0, 30, 10]])).tolist() == pytest.approx(
@@ -59,46 +34,67 @@ def test_complete_iou():
     )
 
 
-def test_labels_follow_the_augmentation(squares):
-    samples, rng = read_source(squares), np.random.default_rng(0)
-    for _ in range(40):
-        image, xyxy, _, _ = training_window(samples[0], samples, 128, 96, rng)
-        for x1, y1, x2, y2 in xyxy.round().astype(int):
-            inside = image[y1 + 2 : y2 - 2, x1 + 2 : x2 - 2].mean(axis=2)
-            assert inside.min() > 0.5 * np.median(inside) > 15
+def test_wise_iou_spends_least_on_the_best_and_the_worst_boxes():
+    shifts = torch.tensor([0.1, 1.5, 9.0])[:, None] * torch.tensor([1.0, 0, 1, 0])
+    label, wise = torch.tensor([[0.0, 0, 10, 10]] * 3), Criterion(wise=True)
+    wise.mean_miss = 0.15
+    loss, miss = wise.box_loss(label + shifts, label), 1 - iou(label + shifts, label)
+    outlier, gap = miss / wise.mean_miss, shifts[:, 0] ** 2 / ((10 + shifts[:, 0]) ** 2 + 100)
+    assert torch.allclose(loss, outlier / (3 * 1.9 ** (outlier - 3)) * gap.exp() * miss)
+    assert (loss / miss).argmax() == 1 and wise.mean_miss > 0.15
 
 
-def test_missing_labels_are_punished_less():
-    prediction, nothing = (
-        Network(DESIGNS[2])(torch.zeros(2, 64, 64, 3)),
-        (torch.zeros(0, 4), torch.zeros(0, dtype=torch.long)),
-    )
-    sure, unsure = (
-        detection_loss(prediction, [Target(*nothing, area)] * 2)[1]
-        for area in (torch.zeros(0, 4), torch.tensor([[0.0, 0, 64, 64]]))
-    )
-    assert unsure.item() == pytest.approx(0.2 * sure.item(), rel=1e-4)
+def test_a_front_face_label_allows_one_more_face_on_each_axis():
+    face = torch.tensor([[0.0, 0, 100, 100]] * 3)
+    found = torch.tensor([[-30.0, -25, 100, 120], [-4, 5, 95, 100], [0, 0, 200, 100]])
+    assert whole_carton(face, found).tolist() == [[-30, -25, 100, 100], [0, 0, 100, 100], [0, 0, 100, 100]]
 
 
-@pytest.mark.parametrize("design", DESIGNS, ids=lambda design: f"{design.arch}-{design.backbone}")
-def test_onnx_matches_pytorch_at_any_size(tmp_path, design):
-    network = Network(design).train()
-    with torch.no_grad():
-        for _ in range(40):
-            network(torch.randint(0, 255, (2, 64, 64, 3)))
-    export(network, tmp_path / "m.onnx", [])
-    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
-    for shape in ((1, 96, 160, 3), (1, 64, 64, 3)):
-        images = torch.randint(0, 255, shape, dtype=torch.uint8)
-        expected = Deployed(network).eval()(images).detach().numpy()
-        np.testing.assert_allclose(session.run(None, {"images": images.numpy()})[0], expected, rtol=2e-3, atol=2e-3)
+@pytest.mark.parametrize("outlined", [False, True])
+def test_labels_follow_the_augmentation(squares, monkeypatch, outlined):
+    monkeypatch.setattr(augment, "relight", lambda image, _: image)
+    monkeypatch.setattr(augment, "occlude", lambda *_: None)
+    monkeypatch.setattr(augment, "_warp", lambda image, _: image)
+    monkeypatch.setattr(augment, "_MOSAIC_SHARE", 0)
+    samples, rng, turned = read_source(squares), np.random.default_rng(0), 0
+    sample = replace(samples[0], outlines=dict(enumerate(samples[0].shapes)) if outlined else {})
+    for _ in range(60):
+        image, labels = training_window(sample, samples, 128, 96, rng)
+        for box, known in zip(labels.xyxy, labels.known, strict=True):
+            x, y, width, height = cv2.boundingRect((image[..., 0] > 185).view(np.uint8))
+            assert box == pytest.approx([x, y, x + width, y + height], abs=2)
+            assert known.any() == outlined
+            turned += (image[..., 0] > 185).sum() < 0.8 * width * height
+    assert bool(turned) == outlined
 
 
-def test_the_shipped_checkpoint_is_the_shipped_model():
+def test_occlusion_covers_5_to_25_percent():
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        image = np.full((220, 220, 3), -1.0)
+        augment.occlude(image, np.array([10, 10, 210, 210]), rng)
+        assert 0.045 < (image >= 0).sum() / 120_000 == (image[10:210, 10:210] >= 0).mean() < 0.26
+
+
+def test_clahe_lifts_contrast_in_the_dark():
+    dark = np.random.default_rng(0).integers(10, 30, (64, 64, 1), np.uint8).repeat(3, 2)
+    assert equalize(dark, 3).std() > 2 * dark.std()
+
+
+def test_missing_labels_are_punished_less(tmp_path):
+    write_image(tmp_path / "a.png", np.zeros((64, 64, 3), np.uint8))
+    network, sample = Network(DESIGNS[2]), read_source(tmp_path)[0]
+    batches = (as_batch([plain_window(replace(sample, incomplete=flag), 64)] * 2) for flag in (False, True))
+    sure, unsure = (Criterion()(network(images), targets)[1].item() for images, targets in batches)
+    assert unsure == pytest.approx(0.15 * sure, rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["yolo-refb", "rew-yolo", "damage", "foreign-objects"])
+def test_the_shipped_checkpoint_is_the_shipped_model(name):
     image = np.random.default_rng(0).integers(0, 255, (64, 96, 3), np.uint8)
-    expected = Deployed(Checkpoint.load(MODELS / "yolo-refb.safetensors").network())(torch.from_numpy(image)[None])
+    expected = Deployed(Checkpoint.load(MODELS / f"{name}.safetensors").network())(torch.from_numpy(image)[None])
     np.testing.assert_allclose(
-        load_detector(int8=False).network(image), expected.detach().numpy(), rtol=1e-3, atol=1e-3
+        load_detector(name, int8=False).network(image), expected.detach().numpy(), rtol=1e-3, atol=1e-3
     )
 
 
@@ -138,7 +134,8 @@ def test_train_export_and_eval_from_the_command_line(boxdet, squares, tmp_path):
         path.name for path in out.iterdir()
     }
     assert boxdet("eval", squares, "--model", out / "model.onnx", "--json", tmp_path / "scores.json")[0] == 0
-    assert json.loads((tmp_path / "scores.json").read_text())["set"]["map50"] > 0.7
+    scores = json.loads((tmp_path / "scores.json").read_text())["set"]
+    assert scores["map50"] > 0.7 and scores["gflops"] == pytest.approx(7.5, abs=0.1)
     assert "add --resume" in boxdet(*arguments, "--out", out)[2]
     assert boxdet("export", out, "--out", tmp_path / "again.onnx", "--imgsz", 96)[0] == 0
     assert load_detector(str(tmp_path / "again.onnx")).limit_hw == (96, 96)

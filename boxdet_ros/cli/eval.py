@@ -2,10 +2,10 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Mapping
 from dataclasses import asdict
-from time import perf_counter
+from pathlib import Path
 
-import numpy as np
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -13,16 +13,42 @@ from rich.text import Text
 from boxdet_ros.cli.options import settings_from
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.detection.detector import load_detector
-from boxdet_ros.evaluation.detections import CURVE_MIN_SCORE, score_detections
-from boxdet_ros.io.dataset import load_labelled, read_dataset
-from boxdet_ros.io.files import require_new
+from boxdet_ros.evaluation.pictures import plot_curves
+from boxdet_ros.io.dataset import read_dataset
+from boxdet_ros.io.files import require_new, write_image
+from boxdet_ros.scoring import Sitting, examine
+
+_WORST = 6
+
+
+def print_scores(heading: str, sittings: Mapping[str, Sitting]) -> None:
+    """One row for each sitting."""
+    columns = {"P": "precision", "R": "recall", "F1": "f1", "mAP50": "map50", "mAP50-95": "map50_95"}
+    if any(sitting.scores.rotated_map50 is not None for sitting in sittings.values()):
+        columns |= {"rotated mAP50": "rotated_map50", "rotated mAP50-95": "rotated_map50_95"}
+    table = Table(heading, "images", "objects", *columns, "false", "ms", box=None)
+    for name, sitting in sittings.items():
+        scores = sitting.scores
+        shares = (getattr(scores, figure) if scores.objects else None for figure in columns.values())
+        cells = [scores.images, scores.objects, *("-" if x is None else f"{100 * x:.1f}" for x in shares)]
+        table.add_row(Text(name), *map(str, cells), str(scores.false_boxes), f"{sitting.ms:.1f}")
+    Console(width=160).print(table)
+
+
+def _draw(sittings: Mapping[str, Sitting], out: Path) -> None:
+    out.mkdir(exist_ok=True)
+    plot_curves({source: sitting.scores for source, sitting in sittings.items()}, out / "precision_recall.png")
+    for number, sitting in enumerate(sittings.values(), 1):
+        for rank, index in enumerate(sitting.worst(_WORST), 1):
+            photo = sitting.samples[index].image
+            write_image(out / f"worst_{number}_{rank}_{photo.stem}.jpg", sitting.picture(index, photo.name[-40:]))
 
 
 def run(args: Namespace) -> None:
     """Print one row for each source of the split."""
     settings = settings_from(args)
-    if args.json:
-        require_new(args.json)
+    for path in filter(None, (args.json, args.out)):
+        require_new(path)
     dataset = read_dataset(args.data, (args.split,))
     sources = dataset.splits.get(args.split, dataset.splits.get("train"))
     if not sources:
@@ -30,27 +56,19 @@ def run(args: Namespace) -> None:
     detector = load_detector(settings.model, settings.device, settings.threads, int8=not args.fp32)
     if detector.head.names and len(detector.head.names) != len(dataset.names):
         raise BoxdetError(f"the model knows {list(detector.head.names)}, but the dataset has {dataset.names}")
-    table, figures = (
-        Table("source", "images", "objects", "P", "R", "F1", "mAP50", "mAP50-95", "false", "ms", box=None),
-        {},
-    )
-    for source, samples in sources.items():
-        found, truth, times = [], [], []
-        for photo, labels in (load_labelled(sample, dataset.names) for sample in samples):
-            start = perf_counter()
-            found.append(detector(photo, min(CURVE_MIN_SCORE, settings.min_score)))
-            times.append(1e3 * (perf_counter() - start))
-            truth.append(labels)
-        scores, ms = score_detections(found, truth, settings.min_score), float(np.median(times))
-        shares = (
-            f"{100 * x:.1f}" if scores.objects else "-"
-            for x in (scores.precision, scores.recall, scores.f1, scores.map50, scores.map50_95)
-        )
-        table.add_row(
-            Text(source), str(scores.images), str(scores.objects), *shares, str(scores.false_boxes), f"{ms:.1f}"
-        )
-        figures[source] = {**asdict(scores), "ms": ms}
+    sittings = {
+        name: examine(detector, samples, dataset.names, settings.min_score) for name, samples in sources.items()
+    }
     print(f"{detector.model} on {detector.provider}; P, R, F1 and false boxes at score {settings.min_score}")
-    Console(width=120).print(table)
+    size = {key: float(detector.metadata[key]) for key in ("parameters", "gflops") if key in detector.metadata}
+    print(
+        f"{size['parameters'] / 1e6:.2f} M parameters, {size['gflops']:.1f} GFLOPs at 640x640"
+        if len(size) == 2
+        else "The model does not record its parameters and FLOPs; `boxdet export` does that"
+    )
+    print_scores("source", sittings)
+    if args.out:
+        _draw(sittings, args.out)
     if args.json:
+        figures = {name: {**asdict(sitting.scores), "ms": sitting.ms, **size} for name, sitting in sittings.items()}
         args.json.write_text(json.dumps(figures, indent=1))

@@ -17,7 +17,7 @@ from boxdet_ros.core.jit import announce_compiling
 from boxdet_ros.core.result import Result
 from boxdet_ros.io.clouds import CLOUD_SUFFIXES, read_cloud
 from boxdet_ros.io.config import read_catalogue
-from boxdet_ros.io.files import IMAGE_SUFFIXES, list_images, read_photo
+from boxdet_ros.io.files import list_photos, read_photo
 from boxdet_ros.io.folders import folder_calibration, is_frame_folder, read_folder, read_rois
 from boxdet_ros.io.registration import undistort_rois
 from boxdet_ros.io.replay import read_bag
@@ -35,12 +35,13 @@ class Outcome(NamedTuple):
 
 
 def _photos(path: Path, pipeline: Pipeline) -> Iterator[Outcome]:
-    photos = list_images(path / "images" if (path / "images").is_dir() else path) if path.is_dir() else [path]
-    if not photos or photos[0].suffix.lower() not in IMAGE_SUFFIXES:
-        raise BoxdetError(f"{path}: expected a bag, a frame folder, an organized PLY or PCD cloud, or photos")
-    detector, stems = pipeline.detector, [photo.stem for photo in photos]
-    for photo in photos:
-        header = Header(photo.stem if len(set(stems)) == len(stems) else photo.name)
+    try:
+        photos = list_photos(path)
+    except BoxdetError:
+        raise BoxdetError(f"{path}: expected a bag, a frame folder, an organized PLY or PCD cloud, or photos") from None
+    detector = pipeline.detector
+    for name, photo in photos.items():
+        header = Header(name)
         try:
             color = read_photo(photo)
         except BoxdetError as error:

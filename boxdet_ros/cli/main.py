@@ -9,7 +9,9 @@ from pathlib import Path
 from boxdet_ros import __version__
 from boxdet_ros.core.errors import BoxdetError
 
-_EXTRAS = {"open3d": "view"} | dict.fromkeys(("torch", "timm", "onnx", "safetensors", "matplotlib"), "train")
+_EXTRAS = {"open3d": "view"} | dict.fromkeys(
+    ("torch", "timm", "onnx", "safetensors", "matplotlib", "scikit_posthocs"), "train"
+)
 
 
 def _count(text: str) -> int:
@@ -42,6 +44,11 @@ def _add_model_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--threads", type=int, metavar="N", help="CPU threads for the network")
 
 
+def _add_topic_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--color-topic", metavar="TOPIC", help="for a bag with several cameras")
+    command.add_argument("--depth-topic", metavar="TOPIC", help="for a bag with several cameras")
+
+
 def _add_input_options(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "input", type=Path, metavar="INPUT", help="a bag, a frame folder, an organized cloud or photos"
@@ -50,8 +57,7 @@ def _add_input_options(command: argparse.ArgumentParser) -> None:
         "--rois", type=Path, metavar="FILE", help='{"NAME": [[x1,y1,x2,y2], ...]}, in place of the network'
     )
     command.add_argument("--config", type=Path, metavar="YAML", help="the node's parameter file")
-    command.add_argument("--color-topic", metavar="TOPIC", help="for a bag with several cameras")
-    command.add_argument("--depth-topic", metavar="TOPIC", help="for a bag with several cameras")
+    _add_topic_options(command)
     _add_model_options(command)
 
 
@@ -83,11 +89,13 @@ def build_parser() -> argparse.ArgumentParser:
 
     command = add("simulate", "Render scenes with exact truth.")
     command.add_argument("out", type=Path, metavar="OUT", help="a new folder")
-    command.add_argument("--format", choices=["frames", "yolo", "bag"], default="frames", help="default: frames")
+    command.add_argument(
+        "--format", choices=["frames", "yolo", "yolo-seg", "flaws", "bag"], default="frames", help="default: frames"
+    )
     command.add_argument(
         "--layout",
         nargs="+",
-        choices=["pallet", "mixed", "conveyor", "floor", "close", "wall"],
+        choices=["pallet", "mixed", "conveyor", "floor", "close", "wall", "store", "doorstep"],
         help="default: each in turn",
     )
     command.add_argument("--sensor", choices=["stereo", "tof", "scanner"], default="stereo", help="default: stereo")
@@ -102,16 +110,23 @@ def build_parser() -> argparse.ArgumentParser:
         command.add_argument(f"--{name}", type=Path, nargs="+", default=[], metavar="PHOTOS", help=summary)
 
     command = add("train", "Train a detector. Leaves DIR/model.onnx.")
-    command.add_argument("data", type=Path, metavar="DATA", help="a dataset YAML, or a folder with images/ and labels/")
+    command.add_argument("data", type=Path, metavar="DATA", help="a dataset YAML, or a YOLO, COCO or CVAT export")
     command.add_argument("--out", type=Path, required=True, metavar="DIR")
-    command.add_argument("--arch", default="yolo-refb", help="yolo-refb (default) or yolo11n")
+    command.add_argument(
+        "--arch", help="yolo-refb (default), rew-yolo, yolo11n, efficientdet-d0, merge-yolo or yolo11n-fod"
+    )
+    command.add_argument("--rotated", action="store_true", help="also learn rotated boxes, from polygon labels")
     command.add_argument(
         "--backbone", metavar="TIMM_NAME", help="an ImageNet-pretrained backbone in place of the paper's"
     )
     command.add_argument(
-        "--init", metavar="NAME|FILE", help="start from a shipped model or a checkpoint, and take its network"
+        "--init",
+        metavar="NAME|FILE",
+        help="start from a shipped model or a checkpoint, and by default take its network",
     )
     command.add_argument("--epochs", type=_count, default=100, metavar="N", help="default: 100")
+    command.add_argument("--steps", type=_count, metavar="N", help="train this many batches, in place of --epochs")
+    command.add_argument("--freeze", action="store_true", help="keep the backbone as it starts")
     command.add_argument(
         "--imgsz", type=_side, default=512, metavar="S", help="longer side of the network's input (default: 512)"
     )
@@ -125,17 +140,41 @@ def build_parser() -> argparse.ArgumentParser:
     command.add_argument(
         "checkpoint", metavar="CHECKPOINT", help="a .safetensors file, a training folder or a shipped model"
     )
-    command.add_argument("--out", type=Path, required=True, metavar="FILE.onnx")
+    command.add_argument("--out", type=Path, required=True, metavar="FILE", help="NAME.onnx, or NAME.safetensors")
+    command.add_argument("--half", action="store_true", help="store the weights in 16 bits, for half the file size")
     command.add_argument("--data", type=Path, metavar="DATA", help="photos that calibrate INT8")
     command.add_argument("--imgsz", type=_side, metavar="S", help="default: as trained")
 
     command = add("eval", "Score a model on labelled photos.")
-    command.add_argument("data", type=Path, metavar="DATA", help="a dataset YAML, or a folder with images/ and labels/")
+    command.add_argument("data", type=Path, metavar="DATA", help="a dataset YAML, or a YOLO, COCO or CVAT export")
     command.add_argument(
         "--split", choices=["train", "val", "test"], default="val", help="of a dataset YAML (default: val)"
     )
     command.add_argument("--fp32", action="store_true", help="do not use the model's INT8 twin")
     command.add_argument("--json", type=Path, metavar="FILE", help="also write the figures")
+    command.add_argument("--out", type=Path, metavar="DIR", help="draw precision-recall curves and the worst errors")
+    _add_model_options(command)
+
+    command = add("explain", "Draw Grad-CAM heat maps of what a model's detections rest on.")
+    command.add_argument("photos", type=Path, metavar="PHOTOS", help="a photo, or a folder of them")
+    command.add_argument("--out", type=Path, required=True, metavar="DIR")
+    command.add_argument("--model", metavar="NAME|FILE", help="a shipped model, a training folder or a checkpoint")
+    command.add_argument("--min-score", type=float, metavar="S", help="lowest score that is explained")
+
+    command = add("commission", "Fit the model to a site from about 15 labelled photos. Leaves DIR/model.onnx.")
+    command.add_argument(
+        "site", type=Path, metavar="SITE", help="a YOLO, COCO or CVAT export; or an RGB-D bag to label"
+    )
+    command.add_argument("--out", type=Path, required=True, metavar="DIR")
+    command.add_argument("--classes", nargs="+", default=[], metavar="NAME", help="the labels that are cartons")
+    command.add_argument("--steps", type=_count, default=600, metavar="N", help="batches to train (default: 600)")
+    command.add_argument("--imgsz", type=_side, metavar="S", help="default: the model's")
+    command.add_argument("--resume", action="store_true", help="go on from DIR's checkpoint")
+    command.add_argument("--study", action="store_true", help="compare five ways of training; repeat it to resume")
+    command.add_argument("--sizes", type=_count, nargs="+", metavar="N", help="study: numbers of training photos")
+    command.add_argument("--folds", type=_count, default=5, metavar="K", help="study: default 5")
+    command.add_argument("--frames", type=_count, default=15, metavar="N", help="bag: frames to label (default: 15)")
+    _add_topic_options(command)
     _add_model_options(command)
     return parser
 

@@ -1,16 +1,15 @@
 """`boxdet train`."""
 
 from argparse import Namespace
-from dataclasses import replace
 
 import cv2
 
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.io.dataset import read_dataset
 from boxdet_ros.io.files import require_new
-from boxdet_ros.training.checkpoint import Checkpoint, starting_network
+from boxdet_ros.training.checkpoint import open_checkpoint, save_weights, starting_network
 from boxdet_ros.training.export import export
-from boxdet_ros.training.network import Design, Network
+from boxdet_ros.training.network import Design
 from boxdet_ros.training.trainer import STATE_FILE, Recipe, Trainer
 
 
@@ -26,22 +25,21 @@ def run(args: Namespace) -> None:
     dataset = read_dataset(args.data)
     train, val = dataset.for_training()
     cv2.setNumThreads(0)
-    recipe = Recipe(args.epochs, args.crop or args.imgsz, args.batch, args.lr, args.seed)
+    recipe = Recipe(args.epochs, args.crop or args.imgsz, args.batch, args.lr, args.seed, True, args.freeze, args.steps)
     if args.resume:
-        checkpoint = Checkpoint.load(state)
-        if checkpoint.design.names != dataset.names:
-            raise BoxdetError(f"{state} was trained on {checkpoint.design.names}, but the dataset has {dataset.names}")
-        trainer = Trainer(Network(replace(checkpoint.design, imgsz=args.imgsz)), recipe, args.out)
-        trainer.resume(checkpoint)
+        trainer = Trainer.resumed(recipe, args.out, dataset.names, args.imgsz)
     else:
         require_new(args.out)
-        trainer = Trainer(
-            starting_network(Design(args.arch, args.backbone, dataset.names, args.imgsz), args.init, args.seed),
-            recipe,
-            args.out,
-        )
+        if args.freeze and not (args.init or args.backbone):
+            raise BoxdetError("--freeze would keep a backbone that has learned nothing; add --init or --backbone")
+        start = open_checkpoint(args.init) if args.init else None
+        base = start.design if start else Design("yolo-refb", None, [], 0)
+        # With no polygons to learn from, inherited rotated boxes would drift.
+        rotated = args.rotated or (base.rotated and any(sample.outlines for sample in train))
+        design = Design(args.arch or base.arch, args.backbone or base.backbone, dataset.names, args.imgsz, rotated)
+        trainer = Trainer(starting_network(design, start, args.seed), recipe, args.out)
         args.out.mkdir(exist_ok=True)
     network = trainer.fit(train, val)
-    Checkpoint(network.design, {"model": network.state_dict()}).save(args.out / "model.safetensors")
+    save_weights(network, args.out / "model.safetensors")
     export(network, args.out / "model.onnx", train)
     print(f"Wrote {args.out / 'model.onnx'}")

@@ -20,6 +20,15 @@ class Grasp:
     quality: float
 
 
+@dataclass(frozen=True)
+class Finding:
+    """Damage or a foreign object that an inspector saw. `roi` is x1, y1, x2, y2 in pixels."""
+
+    label: str
+    score: float
+    roi: list[float]
+
+
 @dataclass(eq=False)
 class Box:
     """`position` is the volume's centre, the columns of `rotation` are its axes, and `size` runs along them. Metres.
@@ -45,6 +54,7 @@ class Box:
     rests_on: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
     grasps: list[Grasp] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
 
     @property
     def pickable(self) -> bool:

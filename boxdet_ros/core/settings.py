@@ -65,6 +65,13 @@ class Settings:
         range=(0, 90),
     )
     side_clearance: float = _setting(0.08, "Dual arm: free space that each hand needs.", range=(0.02, 1))
+    inspectors: tuple[str, ...] = _setting(
+        (), "Models that must find nothing on a pick: `damage`, `foreign-objects` or ONNX files.", texts=True
+    )
+    inspected_picks: int = _setting(
+        3, "How many of the next sound picks the inspectors keep looking at.", range=(1, 1000)
+    )
+    inspection_score: float = _setting(0.5, "Lowest score of a finding that bars a pick.", range=(0.001, 1))
     max_skew: float = _setting(
         0.017, "Greatest difference between paired colour and depth stamps, in seconds.", range=(1e-6, 1)
     )
@@ -116,6 +123,11 @@ def _numbers(name: str, value: Any, rules: Mapping[str, Any]) -> Numbers:
 
 
 def _checked(name: str, value: Any, default: Any, rules: Mapping[str, Any]) -> Any:
+    if "texts" in rules:
+        items = [value] if isinstance(value, str) else value
+        if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
+            raise BoxdetError(f"{name}: expected a list of names, got {value!r}")
+        return tuple(filter(None, items))  # ROS cannot type an empty list, so [""] stands for it
     if isinstance(default, tuple):
         return _numbers(name, value, rules)
     if "range" in rules:
@@ -133,6 +145,8 @@ def _checked(name: str, value: Any, default: Any, rules: Mapping[str, Any]) -> A
 
 def describe_limits(rules: Mapping[str, Any]) -> str:
     """What a setting accepts, from its field's metadata."""
+    if "texts" in rules:
+        return "a list of names"
     if "range" in rules:
         return "{:g} to {:g}".format(*rules["range"])
     return (

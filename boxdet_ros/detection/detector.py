@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -28,15 +28,15 @@ class Detector:
     fixed: bool = False
     model: str = ""
     provider: str = ""
+    metadata: Mapping[str, str] = field(default_factory=dict)
 
     def __call__(self, color: Array, min_score: float) -> Detections:
         """Detect in a (H, W, 3) uint8 RGB image."""
         padded, scale, offset = letterbox(color, self.limit_hw, self.fixed)
-        xyxy, scores, classes = decode(self.network(padded), self.head, min_score)
-        xyxy = ((xyxy.reshape(-1, 2, 2) - offset) / scale).clip(0, color.shape[1::-1]).reshape(-1, 4)
-        kept = (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)
-        names = self.head.names or ("box", *(f"class{i}" for i in range(1, classes.max(initial=0) + 1)))
-        return Detections(xyxy[kept], scores[kept], classes[kept], names)
+        found = decode(self.network(padded), self.head, min_score)
+        xyxy = ((found.xyxy.reshape(-1, 2, 2) - offset) / scale).clip(0, color.shape[1::-1]).reshape(-1, 4)
+        rotated = None if found.rotated is None else (found.rotated - (*offset, 0, 0, 0)) / (*scale, *scale, 1)
+        return replace(found, xyxy=xyxy, rotated=rotated)[(xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)]
 
 
 def load_detector(model: str = "yolo-refb", device: str = "auto", threads: int = 0, int8: bool = True) -> Detector:
@@ -74,7 +74,8 @@ def load_detector(model: str = "yolo-refb", device: str = "auto", threads: int =
         head = identify([output.shape for output in trial], metadata)
     except Exception as error:  # ours, or ONNX Runtime's, which share no narrower base class
         raise BoxdetError(f"{path}: {' '.join(str(error).split())}") from error
+    decode(trial[0], head, 1.0)  # compiles the suppression
     first = [session.get_outputs()[0].name]
     return Detector(
-        lambda image: outputs(image, first)[0], head, limit_hw, fixed, str(path), session.get_providers()[0]
+        lambda image: outputs(image, first)[0], head, limit_hw, fixed, str(path), session.get_providers()[0], metadata
     )

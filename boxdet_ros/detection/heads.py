@@ -4,15 +4,17 @@ import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.core.detections import MAX_DETECTIONS
+from boxdet_ros.core.detections import MAX_DETECTIONS, Detections, rectangle_corners
 from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.core.overlap import suppress
+from boxdet_ros.detection import vectors
 
-_EXTRA_COLUMNS = {"detect": 0, "obb": 1, "segment": 32}
+_EXTRA_COLUMNS = {"detect": 0, "obb": 1, "segment": 32, "vectors": vectors.COLUMNS}
 _NMS_IOU = 0.55  # packed cartons at 45 degrees overlap by 0.3 to 0.45 and must both survive
+_ROTATED_NMS_IOU = 0.45  # rotated boxes of neighbours hardly overlap, so half of a carton can yield to the whole
 _MAX_CANDIDATES = 5 * MAX_DETECTIONS
 _MIN_ANCHORS = 64  # a dense head has more rows than this at any usable input size, and few models have as many columns
 
@@ -40,6 +42,7 @@ def identify(shapes: Sequence[tuple[int, ...]], metadata: Mapping[str, str]) -> 
     """The one layout that fits a model's output shapes and metadata. None, or more than one, is an error."""
     names, fitting = _names(metadata), []
     tasks = ["segment"] if len(shapes) == 2 and len(shapes[1]) == 4 else ["detect", "obb"] if len(shapes) == 1 else []
+    tasks = ["vectors"] if metadata.get("task") == "vectors" else tasks
     for task in tasks if len(shapes[0]) == 3 else []:
         _, rows, columns = shapes[0]
         classes = rows - 4 - _EXTRA_COLUMNS[task]
@@ -63,42 +66,26 @@ def identify(shapes: Sequence[tuple[int, ...]], metadata: Mapping[str, str]) -> 
     raise BoxdetError(f"it is not a YOLO detect, OBB or segment model ({found})")
 
 
-def _enclosing(xywh: Array, angles: Array | None) -> Array:
-    half = xywh[:, 2:] / 2
-    if angles is not None:
-        half = half * np.abs(np.cos(angles))[:, None] + half[:, ::-1] * np.abs(np.sin(angles))[:, None]
-    return np.hstack([xywh[:, :2] - half, xywh[:, :2] + half])
-
-
-def _suppress(xywh: Array, angles: Array | None, scores: Array, classes: Array) -> Array:
-    """Indices that survive NMS within each class, best first."""
-    centres = xywh[:, :2] + classes[:, None] * 10_000.0
-    if angles is None:
-        kept = cv2.dnn.NMSBoxes(
-            np.hstack([centres - xywh[:, 2:] / 2, xywh[:, 2:]]).tolist(), scores.tolist(), 0, _NMS_IOU
-        )
-    else:
-        rectangles = list(zip(centres.tolist(), xywh[:, 2:].tolist(), np.degrees(angles).tolist(), strict=True))
-        kept = cv2.dnn.NMSBoxesRotated(rectangles, scores.tolist(), 0, _NMS_IOU)
-    return np.array(kept, np.int64).ravel()
-
-
-def decode(output: Array, head: Head, min_score: float) -> tuple[Array, Array, Array]:
-    """A model's first output to `xyxy` in input pixels, scores and classes, best first.
-
-    A rotated box gives its bounds.
-    """
+def decode(output: Array, head: Head, min_score: float) -> Detections:
+    """A model's first output to detections in input pixels, best first."""
     table = output[0] if head.end_to_end else output[0].T
     scores = table[:, 4] if head.end_to_end else output[0, 4 : 4 + len(head.names)].max(axis=0)
     chosen = np.flatnonzero(scores >= min_score)
     chosen = chosen[np.argsort(-scores[chosen], kind="stable")[:_MAX_CANDIDATES]]
     table, scores = table[chosen].astype(np.float64), scores[chosen].astype(np.float64)
-    angles = table[:, -1] if head.task == "obb" else None
-    xyxy = table[:, :4] if head.end_to_end and angles is None else _enclosing(table[:, :4], angles)
+    classes = table[:, 5].astype(np.int64) if head.end_to_end else table[:, 4 : 4 + len(head.names)].argmax(axis=1)
+    xyxy = np.hstack([table[:, :2] - table[:, 2:4] / 2, table[:, :2] + table[:, 2:4] / 2])
+    rotated = None
+    if head.task == "vectors":
+        rotated = vectors.decode(table[:, :4], table[:, -vectors.COLUMNS :])
+    elif head.task == "obb":
+        rotated = table[:, [0, 1, 2, 3, -1]]
+        xyxy = np.hstack([rectangle_corners(rotated).min(axis=1), rectangle_corners(rotated).max(axis=1)])
+    elif head.end_to_end:
+        xyxy = table[:, :4]
+    names = head.names or ("box", *(f"class{i}" for i in range(1, classes.max(initial=0) + 1)))
+    found = Detections(xyxy, scores, classes, names, rotated)
     if head.end_to_end:
-        classes, kept = table[:, 5].astype(np.int64), np.arange(len(table))
-    else:
-        classes = table[:, 4 : 4 + len(head.names)].argmax(axis=1)
-        kept = _suppress(table[:, :4], angles, scores, classes)
-    kept = kept[:MAX_DETECTIONS]
-    return xyxy[kept], scores[kept], classes[kept]
+        return found[:MAX_DETECTIONS]
+    owners = suppress(found.corners, xyxy, classes, _NMS_IOU if rotated is None else _ROTATED_NMS_IOU)
+    return found[np.flatnonzero(owners == np.arange(len(owners)))[:MAX_DETECTIONS]]

@@ -44,6 +44,17 @@ def list_images(folder: Path) -> list[Path]:
     return sorted(p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith("."))
 
 
+def list_photos(path: Path) -> dict[str, Path]:
+    """One photo, or those of a folder or of its `images/`, by their stems; by whole names if stems repeat."""
+    if not path.exists():
+        raise BoxdetError(f"{path} does not exist")
+    photos = list_images(path / "images" if (path / "images").is_dir() else path) if path.is_dir() else [path]
+    if not photos or photos[0].suffix.lower() not in IMAGE_SUFFIXES:
+        raise BoxdetError(f"{path}: expected photos ({', '.join(IMAGE_SUFFIXES)})")
+    by_stem = {photo.stem: photo for photo in photos}
+    return by_stem if len(by_stem) == len(photos) else {photo.name: photo for photo in photos}
+
+
 def read_image(path: Path, flags: int = cv2.IMREAD_UNCHANGED) -> Array:
     """An image as OpenCV decodes it."""
     data = np.fromfile(path, np.uint8)

@@ -10,6 +10,7 @@ from boxdet_ros.core.result import Result
 from boxdet_ros.core.transform import CORNER_SIGNS, invert
 
 PICKABLE, BARRED, _REJECTED, _WHITE = (40, 230, 90), (255, 175, 20), (255, 70, 70), (255, 255, 255)
+_FINDING = (255, 80, 255)
 EDGES = [(corner, corner | bit) for corner in range(8) for bit in (1, 2, 4) if not corner & bit]
 _SUBPIXEL_BITS = 3
 
@@ -46,7 +47,8 @@ def _cuboid(image: Array, box: Box, camera: Camera) -> None:
 
 
 def draw_overlay(color: Array, result: Result, camera: Camera | None) -> Array:
-    """A new RGB image: green boxes are pickable, amber ones are not, red RoIs were rejected.
+    """A new RGB image: green boxes are pickable, amber ones are not, red RoIs were rejected, and magenta
+    ones are findings.
 
     With no camera, 2D only.
     """
@@ -56,6 +58,8 @@ def draw_overlay(color: Array, result: Result, camera: Camera | None) -> Array:
             result.detections.labels, result.detections.scores, result.detections.xyxy.tolist(), strict=True
         ):
             _rectangle(image, roi, f"{label} {score:.2f}", PICKABLE)
+        if result.detections.rotated is not None:
+            cv2.polylines(image, list(result.detections.corners.round().astype(np.int32)), True, _WHITE, 1, cv2.LINE_AA)
         return image
     for rejection in result.rejected:
         if rejection.reason != "duplicate":
@@ -65,6 +69,8 @@ def draw_overlay(color: Array, result: Result, camera: Camera | None) -> Array:
     for box in reversed(boxes):
         _cuboid(image, box, camera)
     for box in boxes:
+        for finding in box.findings:
+            _rectangle(image, finding.roi, finding.label, _FINDING)
         for grasp in box.grasps:
             cv2.circle(image, camera.project(grasp.position).astype(int).tolist(), 4, _WHITE, -1, cv2.LINE_AA)
         x, y = camera.project(box.face_centre(box.main_face)).tolist()

@@ -16,6 +16,10 @@ def _pixels(roi: list[float]) -> list[float | None]:
     return [round(value, 1) if math.isfinite(value) else None for value in roi]
 
 
+def _seen(label: str, score: float, roi: list[float]) -> dict[str, Any]:
+    return {"label": label, "score": round(score, 3), "roi": _pixels(roi)}
+
+
 def _pose(position: Array, rotation: Array) -> dict[str, Any]:
     return {"position": position.round(5).tolist(), "orientation": [round(value, 8) for value in quaternion(rotation)]}
 
@@ -23,9 +27,7 @@ def _pose(position: Array, rotation: Array) -> dict[str, Any]:
 def _box(box: Box) -> dict[str, Any]:
     return {
         "id": box.id,
-        "label": box.label,
-        "score": round(box.score, 3),
-        "roi": _pixels(box.roi),
+        **_seen(box.label, box.score, box.roi),
         **_pose(box.position, box.rotation),
         "size": box.size.round(5).tolist(),
         "size_source": box.size_source,
@@ -35,6 +37,7 @@ def _box(box: Box) -> dict[str, Any]:
         "rests_on": box.rests_on,
         "pickable": box.pickable,
         "reasons": box.reasons,
+        "findings": [_seen(found.label, found.score, found.roi) for found in box.findings],
         "grasps": [
             {**_pose(grasp.position, grasp.rotation), "quality": round(grasp.quality, 3)} for grasp in box.grasps
         ],
@@ -53,10 +56,7 @@ def record_json(result: Result) -> str:
             "status": result.status,
             "message": result.message,
             "unexplained_m2": round(result.unexplained_m2, 4),
-            "detections": [
-                {"label": label, "score": round(score, 3), "roi": _pixels(roi)}
-                for label, score, roi in zip(found.labels, found.scores.tolist(), found.xyxy.tolist(), strict=True)
-            ],
+            "detections": list(map(_seen, found.labels, found.scores.tolist(), found.xyxy.tolist())),
             "boxes": [_box(box) for box in result.boxes],
             "rejected": [{"roi": _pixels(rejection.roi), "reason": rejection.reason} for rejection in result.rejected],
             "timing_ms": {stage: round(ms, 2) for stage, ms in result.timing_ms.items()},

@@ -34,9 +34,9 @@ class DetectorNode(Node):
     def __init__(self) -> None:
         super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True)
         self._settings = settings = declare_settings(self)
-        self._pipeline = Pipeline(settings, read_catalogue(settings.catalogue))
-        detector = self._pipeline.detector
         announce_compiling(self.get_logger().info)
+        self._pipeline = Pipeline(settings, read_catalogue(settings.catalogue), live=not settings.on_demand)
+        detector = self._pipeline.detector
         warm_up()
 
         self._buffer = tf2_ros.Buffer()

@@ -18,6 +18,8 @@ def declare_settings(node: Node) -> Settings:
         if definition.name in given:
             node.undeclare_parameter(definition.name)
         value = getattr(settings, definition.name)
+        if value == () and "texts" in definition.metadata:
+            value = ("",)
         descriptor = ParameterDescriptor(
             description=definition.metadata["doc"],
             additional_constraints=describe_limits(definition.metadata),

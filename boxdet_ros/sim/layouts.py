@@ -7,6 +7,7 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Camera
+from boxdet_ros.core.transform import rigid
 from boxdet_ros.sim import props
 from boxdet_ros.sim.props import PALLET_HEIGHT, new_look
 from boxdet_ros.sim.scene import Scene, Solid, look_at, overlap_from_above, standing
@@ -155,8 +156,68 @@ def wall(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     return solids, look_at(np.array([0, 0, base * 0.55]), distance, heading, pitch, rng.normal(0, 0.02))
 
 
+def _pile(rng: Rng, spot: Solid) -> list[Solid]:
+    """Columns of cartons on the footprint of `spot`: one product in a block, or odd ones stacked askew."""
+    solids, pose = [], spot.world_from_solid
+    if rng.random() < 0.4:
+        counts = rng.integers(1, 4, 2)
+        size = np.array([*(spot.size[:2] / counts), rng.uniform(0.14, 0.4)])
+        for cell in np.ndindex(*counts):
+            for level in range(rng.integers(2, 5)):
+                centre = (np.array([*cell, level]) + 0.5) * size - spot.size / 2 + (*rng.normal(0, 0.001, 2), 0)
+                solids.append(Solid(pose @ rigid(np.eye(3), centre), size - (0.008, 0.008, 0), "carton", spot.look))
+        return solids
+    base, sides, yaw = 0.0, spot.size[:2] * rng.uniform(0.6, 0.9), np.arctan2(pose[1, 0], pose[0, 0])
+    for _ in range(rng.integers(1, 6)):
+        size = np.array([*sides, sides.min() * rng.uniform(0.3, 1.1)])
+        x, y = pose[:2, 3] + rng.uniform(-0.03, 0.03, 2) * sides.min()
+        look = new_look(rng) if rng.random() < 0.7 else spot.look
+        solids.append(Solid(standing(x, y, base, size, yaw + rng.normal(0, 0.07)), size, "carton", look))
+        base, sides = base + size[2], sides * np.minimum(rng.uniform(0.7, 1.1, 2), 1)
+    return solids + (props.flaps(rng, solids[-1]) if rng.random() < 0.15 else [])
+
+
+def store(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
+    """Piles of cartons among furniture and totes, seen aslant from standing height."""
+    spots: list[Solid] = []
+    solids, yaw, count = [props.back_wall(rng, rng.uniform(1.6, 3))], rng.uniform(-0.8, 0.8), rng.integers(2, 8)
+    for _ in range(30):
+        size, (x, y) = rng.uniform(0.35, 0.85, 3), rng.uniform((-0.5, -1), (0.7, 1))
+        spot = Solid(standing(x, y, 0, size, yaw + rng.normal(0, 0.15)), size, "carton", new_look(rng))
+        if len(spots) < count and not any(overlap_from_above(spot, old, 0.02) for old in spots):
+            spots.append(spot)
+            kind = rng.random() if len(spots) > 1 else 1
+            solids += (
+                props.furniture(rng, spot) if kind < 0.15 else props.tote(spot) if kind < 0.22 else _pile(rng, spot)
+            )
+    distance = max(1.9, _distance(camera, rng.uniform(1.4, 2.8)))
+    return solids, look_at(
+        np.array([0, 0, 0.45]), distance, rng.normal(0, 0.2), rng.uniform(0.05, 0.6), rng.normal(0, 0.04)
+    )
+
+
+def doorstep(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
+    """A few delivered parcels, some flat, long or open, from a hand-held camera."""
+    solids = _scatter(rng, int(rng.integers(1, 4)), np.array([0.3, 0.4]), 0.0, (0.2, 0.6), 0.0)
+    for i, solid in enumerate(solids[:]):
+        alone = not any(other is not solid and overlap_from_above(solid, other) for other in solids)
+        if alone and rng.random() < 0.4:
+            size = solid.size * (1, rng.uniform(0.5, 1), rng.choice([0.25, 0.4, 1.6]))
+            solids[i] = replace(solid, world_from_solid=solid.world_from_solid.copy(), size=size)
+            solids[i].world_from_solid[2, 3] = size[2] / 2
+        elif alone and rng.random() < 0.25:
+            solids += props.flaps(rng, solid)
+    size = rng.uniform(0.3, 0.7, 3)
+    beside = Solid(standing(0.5, rng.choice([-1, 1]), 0, size, rng.normal(0, 0.3)), size, "wood", new_look(rng))
+    solids += props.furniture(rng, beside) if rng.random() < 0.3 else []
+    distance = max(1.0, _distance(camera, rng.uniform(0.7, 2.4)))
+    target = np.array([*rng.normal(0, 0.12, 2), 0.1])
+    pose = look_at(target, distance, rng.normal(0, 0.3), rng.uniform(0.25, 1.1), rng.normal(0, 0.06))
+    return [*solids, props.back_wall(rng, rng.uniform(0.8, 2))], pose
+
+
 LAYOUTS: dict[str, Callable[[Rng, Camera], tuple[list[Solid], Array]]] = {
-    layout.__name__: layout for layout in (pallet, mixed, conveyor, floor, close, wall)
+    layout.__name__: layout for layout in (pallet, mixed, conveyor, floor, close, wall, store, doorstep)
 }
 
 

@@ -59,6 +59,33 @@ def tote(envelope: Solid) -> list[Solid]:
     return _parts(envelope.world_from_solid, parts, "plastic", envelope.look)
 
 
+def flaps(rng: np.random.Generator, carton: Solid) -> list[Solid]:
+    """Two or four flaps that stand open on top of a carton."""
+    solids = []
+    for side in range(rng.choice([2, 4])):
+        axis, sign = 1 - side // 2, 1 - 2 * (side % 2)
+        size = np.array([carton.size[1 - axis], carton.size[:2].min() / 2, 0.004])
+        hinge = rigid(about_axis(2, np.pi / 2 * (axis + sign)), (0, 0, 0))
+        hinge = hinge @ rigid(about_axis(0, rng.uniform(0.15, 2.4)), (0, -carton.size[axis] / 2, carton.size[2] / 2))
+        pose = carton.world_from_solid @ hinge @ rigid(np.eye(3), (0, size[1] / 2, 0))
+        solids.append(Solid(pose, size, "card", carton.look))
+    return solids
+
+
+def furniture(rng: np.random.Generator, envelope: Solid) -> list[Solid]:
+    """A stool, a slatted crate or a chest of drawers that fills `envelope`."""
+    (length, width, height), kind = envelope.size, rng.random()
+    legs = [(x * (length - 0.03) / 2, y * (width - 0.03) / 2, 0) for x in (-1, 1) for y in (-1, 1)]
+    parts: list[tuple[tuple[float, ...], ...]] = [(leg, (0.035, 0.035, height)) for leg in legs]
+    parts.append(((0, 0, height / 2 - 0.008), (length + 0.01, width + 0.01, 0.02)))
+    if kind > 0.3:
+        count = int(rng.integers(2, 5))
+        rows = (np.arange(count) + 0.5) * height / count - height / 2
+        parts += [((0, 0, z), (length - 0.01, width - 0.01, height / count * (0.4 + 0.55 * kind))) for z in rows]
+        parts += [((-length / 2, 0, z), (0.03, width / 4, 0.012)) for z in rows if kind > 0.7]
+    return _parts(envelope.world_from_solid, parts, "wood" if rng.random() < 0.6 else "plastic", envelope.look)
+
+
 def clutter(rng: np.random.Generator, envelope: Solid) -> list[Solid]:
     """A poly bag, tote, can, roll, ball, sheet of paper or plastic block in the place of the carton `envelope`."""
     kind = rng.choice(

@@ -25,12 +25,14 @@ class View:
     """`color` is (H, W, 3) RGB and `depth` (H, W) Z in metres, 0 where nothing is hit.
 
     For each of the scene's solids, `pixels` (N, 7) counts what is seen of each face and `xyxy` (N, 4) bounds it.
+    `index` (H, W) is the solid that each pixel shows, or -1.
     """
 
     color: Array
     depth: Array
     pixels: Array
     xyxy: Array
+    index: Array
 
 
 def _cast(scene: Scene, world_from_camera: Array, camera: Camera) -> tuple[Array, Array, Array, Array]:
@@ -94,4 +96,4 @@ def render(scene: Scene, camera: Camera, photos: Photos = NO_PHOTOS) -> View:
     atlas, pages = _atlas(scene, camera, bodies, pixels, photos)
     color = raycast.shade(bodies, camera.intrinsics, depth, index, faces, atlas, pages, to_lamp, lit, finish)
     depth[index < 0] = 0
-    return View(color, depth, pixels, xyxy)
+    return View(color, depth, pixels, xyxy, index)

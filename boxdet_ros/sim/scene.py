@@ -9,7 +9,7 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.transform import about_axis, rigid
 
 Shape = Literal["cuboid", "cylinder", "ellipsoid", "pillow"]
-Material = Literal["carton", "wood", "plastic", "printed", "film", "ground"]
+Material = Literal["carton", "card", "wood", "plastic", "printed", "film", "ground"]
 
 
 @dataclass(frozen=True, eq=False)

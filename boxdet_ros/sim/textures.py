@@ -56,7 +56,8 @@ def _plain(colour: Colour, shade: Array) -> Array:
     return cv2.merge([cv2.convertScaleAbs(shade, alpha=channel) for channel in colour])
 
 
-def _crop(rng: Rng, photos: Sequence[Array], height: int, width: int, smallest: float) -> Array:
+def photo_crop(rng: Rng, photos: Sequence[Array], height: int, width: int, smallest: float) -> Array:
+    """A random part of a random photo, at least the share `smallest` of its sides, at this size."""
     photo = photos[int(rng.integers(len(photos)))]
     rows, columns = (np.array(photo.shape[:2]) * rng.uniform(smallest, 1)).astype(int)
     y, x = rng.integers(photo.shape[0] - rows + 1), rng.integers(photo.shape[1] - columns + 1)
@@ -130,7 +131,9 @@ def _artwork(rng: Rng, photos: Photos, colour: Colour, height: int, width: int) 
     if photos.backgrounds and rng.random() < 0.6:
         x, y, across, down = rng.uniform([0, 0, 0.4, 0.3], [0.4, 0.5, 1, 0.9]) * (width, height, width, height)
         part = _paint(image, x, y, across, down, colour)
-        part[:] = cv2.addWeighted(_crop(rng, photos.backgrounds, part.shape[0], part.shape[1], 0.15), 0.8, part, 0.3, 0)
+        part[:] = cv2.addWeighted(
+            photo_crop(rng, photos.backgrounds, part.shape[0], part.shape[1], 0.15), 0.8, part, 0.3, 0
+        )
     _print(rng, image, int(rng.integers(3, 10)))
     return image
 
@@ -193,6 +196,33 @@ def _crease(rng: Rng, image: Array, count: int, slant: float) -> None:
     image[:] = cv2.multiply(image, cv2.merge([shade] * 3), scale=1 / 128)
 
 
+def _wear(product: Rng, rng: Rng, image: Array, axis: int) -> None:
+    """What handling adds: straps, tape along the edges, dark bands of print, stains and scribbles."""
+    height, width = image.shape[:2]
+    kind, tone, place, breadth = product.random(4)
+    if kind < 0.07 and axis > 0:
+        colour = ((20, 20, 20), (235, 235, 230), (230, 200, 40), (40, 90, 190))[int(tone * 4)]
+        for x in (0.15 + 0.15 * place, 0.85 - 0.15 * place):
+            _paint(image, width * x, 0, max(1, width / 45), height, colour)
+    elif kind < 0.13 and axis > 0:
+        for x in (0, width * (0.94 - 0.08 * breadth)):
+            _paint(
+                image, x, 0, width * (0.06 + 0.08 * breadth) + 1, height, _hsv(0.1, 0.7 * place, 0.4 + tone / 2), 0.6
+            )
+    elif kind < 0.2 and axis > 0:
+        band = _paint(image, 0, height * 0.4, width, height * (0.12 + 0.15 * breadth), (25, 25, 30), 0.95)
+        if band.size:
+            _print(rng, band, 5, (70, 160, 220) if tone < 0.6 else (230, 230, 230))
+    elif kind < 0.27 and axis < 2:
+        _paint(image, 0, height * (place > 0.3) * (0.85 - 0.3 * breadth), width, height * 0.45, _ink(product), 0.9)
+    if product.random() < 0.2:
+        stains = smooth_noise(rng, height, width, (height / 4, width / 4)).clip(0.3, 1.5) - 0.3
+        image[:] = image * (1 - rng.uniform(0, 0.3) * stains[..., None])
+    if product.random() < 0.12:
+        stroke = rng.uniform(0.2, 0.6, 2) + np.cumsum(rng.normal((0.02, 0), 0.05, (14, 2)), axis=0)
+        cv2.polylines(image, [(stroke * (width, height)).astype(np.int32)], False, _ink(rng), 1, cv2.LINE_AA)
+
+
 def _carton(look: int, face: int, rng: Rng, photos: Photos, height: int, width: int) -> Array:
     product = np.random.default_rng(look)
     kind, source, ink, marks = product.random(), product.random(), _ink(product), int(product.choice([0, 1, 2, 3, 6]))
@@ -204,14 +234,14 @@ def _carton(look: int, face: int, rng: Rng, photos: Photos, height: int, width: 
     if photos.faces and source < 0.35:
         # Neighbours in the list come from one photo, so a carton's faces tend to match.
         index = (int(product.integers(len(photos.faces))) + face // 2) % len(photos.faces)
-        image = _crop(rng, photos.faces[index : index + 1], height, width, 0.9)
+        image = photo_crop(rng, photos.faces[index : index + 1], height, width, 0.9)
         gain = np.clip(np.array(card) / np.maximum(cv2.mean(image)[:3], 1), 0.6, 2.0)
         image = cv2.transform(image, np.diag(gain))
         if face < 4 or product.random() < 0.4:
             return image
         marks = 0
     elif photos.card and source < 0.55:
-        image = _crop(rng, photos.card, height, width, 0.5)
+        image = photo_crop(rng, photos.card, height, width, 0.5)
         image = cv2.transform(image, np.diag(np.array(card) / np.maximum(cv2.mean(image)[:3], 1)))
     else:
         shade = product.uniform(0, 0.05) * smooth_noise(rng, height, width, (height / 3, width / 3))
@@ -248,7 +278,11 @@ def face_texture(material: Material, look: int, face: int, photos: Photos, heigh
     """The picture on one face (0 to 5: -x, +x, -y, +y, -z, +z) of a solid."""
     product, rng = np.random.default_rng(look), np.random.default_rng([look, face])
     if material == "carton":
-        return _carton(look, face, rng, photos, height, width)
+        image = _carton(look, face, rng, photos, height, width)
+        _wear(np.random.default_rng([look, 7]), rng, image, face // 2)
+        return image
+    if material == "card":
+        return _plain(cv2.mean(_carton(look, 0, rng, photos, 24, 24))[:3], np.ones((height, width), np.float32))
     if material == "film":
         return _film(rng, product, height, width)
     if material == "printed":
@@ -264,7 +298,13 @@ def backdrop(look: int, photos: Photos, height: int, width: int) -> Array:
     """A floor or wall, as the camera sees it: a real photo, or concrete, planks or tiles."""
     rng = np.random.default_rng(look)
     if photos.backgrounds and rng.random() < 0.7:
-        image = _crop(rng, photos.backgrounds, height, width, 0.35)
+        image = photo_crop(rng, photos.backgrounds, height, width, rng.choice([0.35, 0.9]))
+        if rng.random() < 0.4:  # shrunk photos are as sharp as the solids in front of them
+            x, y = (rng.uniform(0.35, 0.65, 2) * (width, height)).astype(int)
+            for part in (image[:y, :x], image[:y, x:], image[y:, :x], image[y:, x:]):
+                part[:] = photo_crop(rng, photos.backgrounds, part.shape[0], part.shape[1], 0.6)[
+                    :, :: rng.choice([-1, 1])
+                ]
         return cv2.convertScaleAbs(image, alpha=rng.choice([1.0, 1.0, rng.uniform(0.25, 0.9)]))
     colour = _hsv(rng.choice([0.08, rng.random()]), rng.uniform(0, 0.8) ** 2, rng.uniform(0.25, 0.92) ** 2)
     shade = 1 + rng.uniform(0.02, 0.14) * smooth_noise(rng, height, width, tuple(rng.uniform(10, 160, 2)))

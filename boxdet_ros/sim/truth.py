@@ -22,7 +22,8 @@ _PAPER = 0.003
 class Carton:
     """A carton in view.
 
-    `face` is its most visible one (0 to 5: -x, +x, -y, +y, -z, +z), `roi` bounds all that is seen.
+    `face` is its most visible one (0 to 5: -x, +x, -y, +y, -z, +z), `roi` bounds all that is seen, and
+    `outline` (K, 2) is its convex hull in pixels. `face_corners` (4, 2) are pixels too.
     """
 
     solid: Solid
@@ -31,12 +32,23 @@ class Carton:
     face: int
     face_visible: float
     labelled: bool
+    outline: Array
+    face_corners: Array
+
+
+def _outline(seen: Array, roi: Array) -> Array:
+    """The hull of the pixels `seen`, which were cut out at `roi`, without the slivers that show through gaps."""
+    mask = seen.view(np.uint8)
+    solid = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8), borderValue=(0,))
+    contours = cv2.findContours(solid if solid.any() else mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    corners = np.concatenate(contours) + np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.int32)
+    return np.asarray(roi[:2] + cv2.approxPolyDP(cv2.convexHull(corners.reshape(-1, 2)), 0.8, True)[:, 0])
 
 
 def cartons_in_view(scene: Scene, camera: Camera, view: View) -> list[Carton]:
     """Every carton with at least one pixel in the image."""
     cartons, camera_from_world = [], invert(scene.world_from_camera)
-    for solid, pixels, roi in zip(scene.solids, view.pixels[:, :6], view.xyxy, strict=True):
+    for i, (solid, pixels, roi) in enumerate(zip(scene.solids, view.pixels[:, :6], view.xyxy, strict=True)):
         if solid.material != "carton" or not pixels.any():
             continue
         pose = camera_from_world @ solid.world_from_solid
@@ -46,8 +58,10 @@ def cartons_in_view(scene: Scene, camera: Camera, view: View) -> list[Carton]:
         areas = np.array([cv2.contourArea(corners[face]) for face in _FACE_CORNERS]) * facing
         face = int(pixels.argmax())
         labelled = pixels[face] >= _LABELLED_SHARE * areas.max() and (roi[2:] - roi[:2]).min() >= _LABELLED_SIDE_PX
+        visible = min(1.0, pixels[face] / max(areas[face], 1))
+        outline = _outline(view.index[roi[1] : roi[3], roi[0] : roi[2]] == i, roi)
         cartons.append(
-            Carton(solid, pose, roi.tolist(), face, min(1.0, pixels[face] / max(areas[face], 1)), bool(labelled))
+            Carton(solid, pose, roi.tolist(), face, visible, bool(labelled), outline, corners[_FACE_CORNERS[face]])
         )
     return cartons
 

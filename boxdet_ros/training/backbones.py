@@ -1,38 +1,21 @@
 """Feature extractors. Each returns maps at strides 8, 16 and 32 and lists their `widths`."""
 
+import logging
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
 from boxdet_ros.core.errors import BoxdetError
-from boxdet_ros.training.blocks import C2PSA, SPPF, conv
-
-# Makes a stage from its input width, output width, and two facts that YOLO11's own stage needs: hidden width, and
-# `deep`.
-Stage = Callable[[int, int, int, bool], nn.Module]
+from boxdet_ros.training.blocks import C2PSA, SPPF, Stage, halve
 
 
-class YoloBackbone(nn.Module):
-    """YOLO11n's backbone, with `stage` wherever that has a C3k2."""
+class _Levels(nn.Module):
+    """Three groups of layers in a row, each of which gives one map."""
 
-    widths = (128, 128, 256)
-
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, widths: tuple[int, int, int], *levels: list[nn.Module]) -> None:
         super().__init__()
-        self.levels = nn.ModuleList(
-            [
-                nn.Sequential(
-                    conv(3, 16, 3, 2),
-                    conv(16, 32, 3, 2),
-                    stage(32, 64, 16, False),
-                    conv(64, 64, 3, 2),
-                    stage(64, 128, 32, False),
-                ),
-                nn.Sequential(conv(128, 128, 3, 2), stage(128, 128, 64, True)),
-                nn.Sequential(conv(128, 256, 3, 2), stage(256, 256, 128, True), SPPF(256, 256), C2PSA(256)),
-            ]
-        )
+        self.widths, self.levels = widths, nn.ModuleList(nn.Sequential(*layers) for layers in levels)
 
     def forward(self, x: Tensor) -> list[Tensor]:
         maps = []
@@ -42,13 +25,45 @@ class YoloBackbone(nn.Module):
         return maps
 
 
-class PretrainedBackbone(nn.Module):
-    """A timm model, then an SPPF. Layers up to stride 4 stay frozen: they are generic, and the slowest to train."""
+class YoloBackbone(_Levels):
+    """YOLO11's backbone, with `stage` wherever that has a C3k2, and `down` for its last three downsampling steps.
 
-    def __init__(self, name: str, download: bool, top_width: int) -> None:
+    The first layer's `width` is 16 in YOLO11n and 32 in YOLO11s.
+    """
+
+    def __init__(self, stage: Stage, down: Callable[[int, int], nn.Module] = halve, width: int = 16) -> None:
+        a, b, c, d, e = (width << level for level in range(5))
+        super().__init__(
+            (d, d, e),
+            [halve(3, a), halve(a, b), stage(b, c, a, False), down(c, c), stage(c, d, b, False)],
+            [down(d, d), stage(d, d, c, True)],
+            [down(d, e), stage(e, e, d, True), SPPF(e, e), C2PSA(e)],
+        )
+
+
+class Yolo8Backbone(_Levels):
+    """YOLOv8n's backbone, with `stage` (input width, output width, depth) wherever that has a C2f."""
+
+    def __init__(self, stage: Callable[[int, int, int], nn.Module]) -> None:
+        super().__init__(
+            (64, 128, 256),
+            [halve(3, 16), halve(16, 32), stage(32, 32, 1), halve(32, 64), stage(64, 64, 2)],
+            [halve(64, 128), stage(128, 128, 2)],
+            [halve(128, 256), stage(256, 256, 1), SPPF(256, 256)],
+        )
+
+
+class PretrainedBackbone(nn.Module):
+    """A timm model, then an SPPF if it has a `top_width`.
+
+    Layers up to stride 4 stay frozen: they are generic, and the slowest to train.
+    """
+
+    def __init__(self, name: str, download: bool, top_width: int | None) -> None:
         import timm
 
         super().__init__()
+        logging.getLogger("timm").setLevel(logging.ERROR)  # its note that the classifier's weights go unused
         try:
             self.body = timm.create_model(name, pretrained=download, features_only=True, out_indices=(-4, -3, -2, -1))
         except (RuntimeError, OSError, AssertionError, IndexError) as error:
@@ -63,16 +78,8 @@ class PretrainedBackbone(nn.Module):
         maps[0].sum().backward()
         for parameter in self.body.parameters():
             parameter.requires_grad, parameter.grad = parameter.grad is None, None
-        self.pool = SPPF(maps[3].shape[1], top_width)
-        self.widths = (maps[1].shape[1], maps[2].shape[1], top_width)
-
-    def train(self, mode: bool = True) -> "PretrainedBackbone":
-        """Frozen layers keep their batch statistics too."""
-        super().train(mode)
-        for module in self.body.modules():
-            if isinstance(module, nn.BatchNorm2d) and not module.weight.requires_grad:
-                module.eval()
-        return self
+        self.pool = SPPF(maps[3].shape[1], top_width) if top_width else nn.Identity()
+        self.widths = (maps[1].shape[1], maps[2].shape[1], top_width or maps[3].shape[1])
 
     def forward(self, x: Tensor) -> list[Tensor]:
         _, fine, middle, coarse = self.body(x)

@@ -7,18 +7,28 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from boxdet_ros.core.arrays import Array
 from boxdet_ros.io.dataset import Sample
-from boxdet_ros.training.augment import training_window
+from boxdet_ros.training.augment import Labels, plain_window, training_window
 from boxdet_ros.training.loss import Target
 
 Batch = tuple[Tensor, list[Target]]
 
 
+def as_batch(windows: Sequence[tuple[Array, Labels]]) -> Batch:
+    """Windows of one size as tensors."""
+    targets = [
+        Target(*(torch.from_numpy(part.astype(np.float32) if part.dtype.kind == "f" else part) for part in labels))
+        for _, labels in windows
+    ]
+    return torch.from_numpy(np.stack([image for image, _ in windows])), targets
+
+
 class Batches(Dataset[Batch]):
     """Indexed by step. An epoch shows each sample about `weight` times."""
 
-    def __init__(self, samples: Sequence[Sample], imgsz: int, crop: int, batch: int, seed: int) -> None:
-        self.imgsz, self.crop, self.batch, self.seed = imgsz, crop, batch, seed
+    def __init__(self, samples: Sequence[Sample], imgsz: int, crop: int, batch: int, seed: int, augment: bool) -> None:
+        self.imgsz, self.crop, self.batch, self.seed, self.augment = imgsz, crop, batch, seed, augment
         self.samples, self.totals = samples, np.cumsum([sample.weight for sample in samples])
         self.steps_an_epoch = max(1, round(self.totals[-1] / batch))
         self.epoch, self.order = -1, list(samples)
@@ -32,7 +42,8 @@ class Batches(Dataset[Batch]):
         rng = np.random.default_rng([self.seed, 1, step])
         windows = [
             training_window(sample, self.order, self.imgsz, self.crop, rng)
+            if self.augment
+            else plain_window(sample, self.imgsz)
             for sample in self.order[place * self.batch : (place + 1) * self.batch]
         ]
-        images = torch.from_numpy(np.stack([window[0] for window in windows]))
-        return images, [Target(*map(torch.from_numpy, window[1:])) for window in windows]
+        return as_batch(windows)

@@ -1,7 +1,14 @@
 """Network blocks: YOLO11's, and the REFB. Activations are ReLU, which quantizes far better than SiLU."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
+
+# Makes a stage from its input width, output width, and two facts that YOLO11's own stage needs: hidden width, and
+# `deep`.
+Stage = Callable[[int, int, int, bool], nn.Module]
+Bottleneck = Callable[[int, int], nn.Module]  # from its width and hidden width
 
 
 def conv(
@@ -14,6 +21,30 @@ def conv(
         nn.BatchNorm2d(c_out),
         nn.ReLU(inplace=True) if relu else nn.Identity(),
     )
+
+
+def halve(c_in: int, c_out: int) -> nn.Module:
+    """The usual downsampling step."""
+    return conv(c_in, c_out, 3, 2)
+
+
+class Foldable(nn.Module):
+    """A block that trains in one form and is exported in a cheaper one."""
+
+    def folded(self) -> nn.Module:
+        """A module with the same output in evaluation mode."""
+        raise NotImplementedError
+
+
+class Penalized(nn.Module):
+    """A block that adds a term to the loss. A pass in training mode leaves it in `penalty`."""
+
+    penalty: Tensor | None = None
+
+    def take_penalty(self) -> Tensor | float:
+        """The last pass's term, once."""
+        penalty, self.penalty = self.penalty, None
+        return 0.0 if penalty is None else penalty
 
 
 class Residual(nn.Sequential):
@@ -38,15 +69,17 @@ class REFB(nn.Module):
         return x + fused if self.shortcut else fused
 
 
+def _bottleneck(width: int, hidden: int) -> nn.Module:
+    return Residual(conv(width, hidden, 3), conv(hidden, width, 3))
+
+
 class C3k(nn.Module):
     """Two bottlenecks beside a bypass."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, bottleneck: Bottleneck) -> None:
         super().__init__()
         half = width // 2
-        self.main = nn.Sequential(
-            conv(width, half), *(Residual(conv(half, half, 3), conv(half, half, 3)) for _ in range(2))
-        )
+        self.main = nn.Sequential(conv(width, half), bottleneck(half, half), bottleneck(half, half))
         self.bypass, self.fuse = conv(width, half), conv(width, width)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -57,10 +90,10 @@ class C3k(nn.Module):
 class C3k2(nn.Module):
     """YOLO11's stage: half of the channels pass through a bottleneck (a C3k if `deep`), and all are fused."""
 
-    def __init__(self, c_in: int, c_out: int, hidden: int, deep: bool) -> None:
+    def __init__(self, c_in: int, c_out: int, hidden: int, deep: bool, bottleneck: Bottleneck = _bottleneck) -> None:
         super().__init__()
         self.widen, self.fuse = conv(c_in, 2 * hidden), conv(3 * hidden, c_out)
-        self.inner = C3k(hidden) if deep else Residual(conv(hidden, hidden // 2, 3), conv(hidden // 2, hidden, 3))
+        self.inner = C3k(hidden, bottleneck) if deep else bottleneck(hidden, hidden // 2)
 
     def forward(self, x: Tensor) -> Tensor:
         both = self.widen(x)
@@ -86,22 +119,21 @@ class SPPF(nn.Module):
 class C2PSA(nn.Module):
     """Self-attention and a feed-forward step on half of the channels."""
 
-    KEY, VALUE = 32, 64
-
     def __init__(self, width: int) -> None:
         super().__init__()
         half = width // 2
-        self.heads = half // self.VALUE
+        self.value = min(half, 64)
+        self.key, self.heads = self.value // 2, half // self.value
         self.widen, self.fuse = conv(width, width), conv(width, width)
-        self.qkv = conv(half, self.heads * (2 * self.KEY + self.VALUE), relu=False)
+        self.qkv = conv(half, self.heads * (2 * self.key + self.value), relu=False)
         self.position, self.project = conv(half, half, 3, groups=half, relu=False), conv(half, half, relu=False)
         self.feed_forward = Residual(conv(half, width), conv(width, half, relu=False))
 
     def forward(self, x: Tensor) -> Tensor:
         bypass, y = self.widen(x).chunk(2, 1)
-        packed = self.qkv(y).reshape(y.shape[0], self.heads, 2 * self.KEY + self.VALUE, -1)
-        query, key, value = packed.split([self.KEY, self.KEY, self.VALUE], 2)
-        weights = (key.transpose(2, 3) @ query * self.KEY**-0.5).softmax(2)
+        packed = self.qkv(y).reshape(y.shape[0], self.heads, 2 * self.key + self.value, -1)
+        query, key, value = packed.split([self.key, self.key, self.value], 2)
+        weights = (key.transpose(2, 3) @ query * self.key**-0.5).softmax(2)
         y = y + self.project((value @ weights).reshape(y.shape) + self.position(value.reshape(y.shape)))
         fused: Tensor = self.fuse(torch.cat([bypass, self.feed_forward(y)], 1))
         return fused

@@ -1,8 +1,9 @@
 """Checkpoints: safetensors files, with a JSON description in their metadata. Nothing is pickled."""
 
 import json
+import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -60,19 +61,23 @@ class Checkpoint:
         return network.eval()
 
 
-def starting_network(design: Design, init: str | None, seed: int) -> Network:
-    """A new network, or the one in the checkpoint `init` with the design's classes and input size."""
+def save_weights(network: Network, path: Path, half: bool = False) -> None:
+    """A checkpoint with no training state. With `half`, convolutions' weights are stored in 16 bits."""
+    state = {name: value.half() if half and value.ndim > 2 else value for name, value in network.state_dict().items()}
+    Checkpoint(network.design, {"model": state}).save(path)
+
+
+def open_checkpoint(name: str) -> Checkpoint:
+    """That of a shipped model, of a training folder, at a path, or beside an exported model."""
+    return Checkpoint.load(find_model(re.sub(r"(\.int8)?\.onnx$", ".safetensors", name), ".safetensors"))
+
+
+def starting_network(design: Design, start: Checkpoint | None, seed: int) -> Network:
+    """A new network. It takes from `start` each tensor that has the same name and shape there."""
     torch.manual_seed(seed)
-    if init is None:
-        return Network(design, download=True)
-    start = Checkpoint.load(find_model(init, ".safetensors"))
-    network = Network(replace(start.design, names=design.names, imgsz=design.imgsz))
-    fresh = network.state_dict()
-    # Only the class outputs can differ in shape.
-    network.load_state_dict(
-        {
-            name: value if value.shape == fresh[name].shape else fresh[name]
-            for name, value in start.groups["model"].items()
-        }
-    )
+    network = Network(design, download=start is None or start.design.backbone != design.backbone)
+    if start is not None:
+        fresh, old = network.state_dict(), start.groups["model"]
+        shared = {name: value for name, value in old.items() if name in fresh and value.shape == fresh[name].shape}
+        network.load_state_dict(shared, strict=False)
     return network

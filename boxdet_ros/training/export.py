@@ -2,46 +2,20 @@
 
 import hashlib
 import io
-import logging
-import tempfile
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import onnx
 import torch
-from onnx import helper
-from onnxruntime import quantization
+from onnx import helper, numpy_helper
 
-from boxdet_ros.core.arrays import Array
 from boxdet_ros.detection.detector import FORMAT_VERSION
-from boxdet_ros.detection.letterbox import PAD_VALUE, letterbox
 from boxdet_ros.detection.session import int8_twin
 from boxdet_ros.io.dataset import Sample
-from boxdet_ros.io.files import read_photo, replace_file
-from boxdet_ros.training.network import PIXEL_SCALE, Deployed, Network
-
-_CALIBRATION_IMAGES = 96
-_QUANTIZED = ["Conv", "Relu", "Add", "Concat", "MaxPool", "Resize"]
-
-
-class _Calibration(quantization.CalibrationDataReader):
-    """Photos spread over the training set."""
-
-    def __init__(self, samples: Sequence[Sample], imgsz: int) -> None:
-        self.imgsz = imgsz
-        self.samples = iter(
-            [samples[i] for i in np.unique(np.linspace(0, len(samples) - 1, _CALIBRATION_IMAGES).astype(int))]
-        )
-
-    def get_next(self) -> dict[str, Array] | None:
-        sample = next(self.samples, None)
-        return (
-            None
-            if sample is None
-            else {"images": letterbox(read_photo(sample.image), (self.imgsz, self.imgsz), False)[0][None]}
-        )
+from boxdet_ros.io.files import replace_file
+from boxdet_ros.training.network import Deployed, Network, size_of
+from boxdet_ros.training.quantize import quantize
 
 
 def _to_onnx(network: Network) -> onnx.ModelProto:
@@ -49,7 +23,7 @@ def _to_onnx(network: Network) -> onnx.ModelProto:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer's notes about shapes, which the tests check at several sizes
         torch.onnx.export(
-            Deployed(network).eval(),
+            Deployed(network),
             (torch.zeros(1, 64, 96, 3, dtype=torch.uint8),),
             buffer,  # type: ignore[arg-type]
             input_names=["images"],
@@ -59,77 +33,42 @@ def _to_onnx(network: Network) -> onnx.ModelProto:
             dynamic_axes={"images": {1: "height", 2: "width"}, "output": {2: "cells"}},
         )
     model = onnx.load_from_string(buffer.getvalue())
+    parameters, gflops = size_of(network)
     names = repr(dict(enumerate(design.names)))
     helper.set_model_props(
         model,
         {
             "boxdet_format": str(FORMAT_VERSION),
-            "task": "detect",
+            "task": network.layout.task,
             "arch": design.arch,
             "names": names,
             "imgsz": str(design.imgsz),
+            "parameters": str(parameters),
+            "gflops": f"{gflops:.3f}",
         },
     )
     return model
 
 
-def _float_nodes(model: onnx.ModelProto) -> list[str]:
-    """The head's last convolutions and all that decodes them: pixel coordinates and scores do not fit in 8 bits."""
-    makers, kept, waiting = {name: node for node in model.graph.node for name in node.output}, set(), ["output"]
-    while waiting:
-        node = makers.get(waiting.pop())
-        if node is not None and node.name not in kept:
-            kept.add(node.name)
-            waiting += [] if node.op_type in ("Conv", "Shape") else node.input
-    return sorted(kept)
+def _halved(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A copy that stores its convolutions' weights in 16 bits. They are widened again when the model is loaded."""
+    model, casts = onnx.load_from_string(model.SerializeToString()), []
+    for tensor in model.graph.initializer:
+        if len(tensor.dims) > 2 and tensor.data_type == onnx.TensorProto.FLOAT:
+            casts.append(helper.make_node("Cast", [f"{tensor.name}.half"], [tensor.name], to=onnx.TensorProto.FLOAT))
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype("f2"), casts[-1].input[0]))
+    for cast in casts:
+        model.graph.node.insert(0, cast)
+    return model
 
 
-def _feed_pixels_directly(model: onnx.ModelProto) -> None:
-    """The image is already 8-bit, so let the first convolution take it as it is, with no pass through floats."""
-    graph = model.graph
-    makers = {name: node for node in graph.node for name in node.output}
-    dequantize = makers[next(node for node in graph.node if node.op_type == "Conv").input[0]]
-    quantize = makers[dequantize.input[0]]
-    quantize.CopyFrom(helper.make_node("Transpose", ["images"], list(quantize.output), perm=[0, 3, 1, 2]))
-    model.CopyFrom(onnx.utils.Extractor(model).extract_model(["images"], ["output"]))
-
-
-def _quantize(model: onnx.ModelProto, samples: Sequence[Sample], imgsz: int) -> onnx.ModelProto:
-    pixels = next(node for node in model.graph.node if node.op_type == "Conv").input[0]
-    exact = {"scale": np.array(PIXEL_SCALE, np.float32), "zero_point": np.array(PAD_VALUE, np.uint8)}
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "model.onnx"
-        onnx.save(model, path)
-        logging.disable(logging.WARNING)  # advice to pre-process, which tracing has done
-        # 7-bit weights (`reduce_range`) cannot saturate the U8S8 kernels of CPUs without VNNI.
-        quantization.quantize_static(
-            path,
-            path,
-            _Calibration(samples, imgsz),
-            op_types_to_quantize=_QUANTIZED,
-            nodes_to_exclude=_float_nodes(model),
-            per_channel=True,
-            reduce_range=True,
-            activation_type=quantization.QuantType.QUInt8,
-            extra_options={
-                "CalibMovingAverage": True,
-                "CalibMovingAverageConstant": 0.05,
-                "TensorQuantOverrides": {pixels: [exact]},
-            },
-        )
-        logging.disable(logging.NOTSET)
-        quantized = onnx.load(path)
-    _feed_pixels_directly(quantized)
-    return quantized
-
-
-def export(network: Network, path: Path, calibration: Sequence[Sample]) -> None:
+def export(network: Network, path: Path, calibration: Sequence[Sample], half: bool = False) -> None:
     """Write `path`, and beside it the INT8 twin if there are photos to calibrate with."""
     model = _to_onnx(network)
-    content = model.SerializeToString()
+    content = (_halved(model) if half else model).SerializeToString()
     replace_file(path, content)
     if calibration:
-        twin = _quantize(model, calibration, network.design.imgsz)
+        twin = quantize(model, calibration, network.design.imgsz)
         metadata = {entry.key: entry.value for entry in model.metadata_props}
         helper.set_model_props(twin, {**metadata, "source_sha256": hashlib.sha256(content).hexdigest()})
         replace_file(int8_twin(path), twin.SerializeToString())

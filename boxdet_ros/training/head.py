@@ -1,21 +1,24 @@
-"""The anchor-free head: for each cell, class logits and the distances to the box's four sides."""
+"""The anchor-free head: for each cell, class logits, the distances to the box's four sides, and boundary vectors."""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from boxdet_ros.training.blocks import conv
 
-STRIDES = (8, 16, 32)
+HeadStyle = Literal["light", "yolo11", "yolov8", "separable"]
+_FIRST_STRIDE = 8
 _PRIOR = 0.01  # the share of cells that start out claiming an object
+# The upright set starts as the bounds themselves and is the one chosen; the diagonal set starts as a diamond.
+_VECTORS_AT_START = (1, 0, 0, 1, -1, 0, 0, -1, 0.5, 0.5, -0.5, 0.5, -0.5, -0.5, 0.5, -0.5, -1)
 
 
 class Prediction(NamedTuple):
     """Over A cells: `xyxy` (B, 4, A) pixels, `logits` (B, classes, A), `sides` (B, 4, bins, A) raw, `centres` (2, A),
-    `strides` (A,).
+    `strides` (A,), and `vectors` (B, 17, A) from a rotated head. `penalty` is what blocks add to the loss.
     """
 
     xyxy: Tensor
@@ -23,47 +26,59 @@ class Prediction(NamedTuple):
     sides: Tensor
     centres: Tensor
     strides: Tensor
+    vectors: Tensor | None
+    penalty: Tensor | float = 0.0
 
 
 def _separable(c_in: int, c_out: int) -> nn.Sequential:
     return nn.Sequential(conv(c_in, c_in, 3, groups=c_in), conv(c_in, c_out))
 
 
+def _branch(style: HeadStyle, width: int, hidden: int, biases: Sequence[float], label: bool = False) -> nn.Sequential:
+    """One level's layers for one kind of output, which starts at `biases`."""
+    last = nn.Conv2d(hidden, len(biases), 1)
+    nn.init.normal_(last.weight, std=0.01)
+    last.bias = nn.Parameter(torch.tensor(biases, dtype=torch.float32))
+    if style == "light":
+        return nn.Sequential(conv(width, hidden), last)
+    if style == "separable":
+        return nn.Sequential(_separable(width, hidden), *(_separable(hidden, hidden) for _ in range(2)), last)
+    if style == "yolo11" and label:
+        return nn.Sequential(_separable(width, hidden), _separable(hidden, hidden), last)
+    return nn.Sequential(conv(width, hidden, 3), conv(hidden, hidden, 3), last)
+
+
 class DenseHead(nn.Module):
-    """YOLO11's head, where each side is a distribution over 16 bins; or a `light` one with a shared 3x3 and
-    log-distances.
+    """A published head, where each side is a distribution over 16 bins; or a `light` one with a shared 3x3 and
+    log-distances. Each map has twice the stride of the one before.
     """
 
-    def __init__(self, widths: Sequence[int], classes: int, light: bool) -> None:
+    def __init__(self, widths: Sequence[int], classes: int, style: HeadStyle, rotated: bool) -> None:
         super().__init__()
+        light = style == "light"
         self.bins = 1 if light else 16
-        self.shared, self.box, self.label = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
+        self.shared, self.box, self.label, self.turn = (nn.ModuleList() for _ in range(4))
         for width in widths:
             hidden = min(width, 64)
-            sides, logits = nn.Conv2d(hidden, 4 * self.bins, 1), nn.Conv2d(hidden, classes, 1)
-            for layer, bias in ((sides, 1.0), (logits, math.log(_PRIOR))):
-                nn.init.normal_(layer.weight, std=0.01)
-                layer.bias = nn.Parameter(torch.full((layer.out_channels,), bias))
-            if light:
-                self.shared.append(conv(width, hidden, 3))
-                self.box.append(nn.Sequential(conv(hidden, hidden), sides))
-                self.label.append(nn.Sequential(conv(hidden, hidden), logits))
-            else:
-                self.shared.append(nn.Identity())
-                self.box.append(nn.Sequential(conv(width, hidden, 3), conv(hidden, hidden, 3), sides))
-                self.label.append(nn.Sequential(_separable(width, hidden), _separable(hidden, hidden), logits))
+            self.shared.append(conv(width, hidden, 3) if light else nn.Identity())
+            c_in = hidden if light else width
+            self.box.append(_branch(style, c_in, hidden, [1.0] * 4 * self.bins))
+            self.label.append(_branch(style, c_in, hidden, [math.log(_PRIOR)] * classes, label=True))
+            if rotated:
+                self.turn.append(_branch(style, c_in, hidden if light else 16, _VECTORS_AT_START))
 
     def forward(self, maps: Sequence[Tensor]) -> Prediction:
-        boxes, labels, grids = [], [], []
-        for x, stride, shared, box, label in zip(maps, STRIDES, self.shared, self.box, self.label, strict=True):
-            features = shared(x)
-            boxes.append(box(features).flatten(2))
-            labels.append(label(features).flatten(2))
+        features, grids = [shared(x) for x, shared in zip(maps, self.shared, strict=True)], []
+        for level, x in enumerate(maps):
             rows, columns = torch.meshgrid(
                 *(torch.arange(side, device=x.device) + 0.5 for side in x.shape[2:]), indexing="ij"
             )
-            grids.append(torch.stack([columns, rows, torch.ones_like(rows)]).flatten(1) * stride)
-        grid, sides = torch.cat(grids, 1), torch.cat(boxes, 2).float()
+            grids.append(torch.stack([columns, rows, torch.ones_like(rows)]).flatten(1) * (_FIRST_STRIDE << level))
+
+        def read(branches: nn.ModuleList) -> Tensor:
+            return torch.cat([branch(x).flatten(2) for branch, x in zip(branches, features, strict=True)], 2).float()
+
+        grid, sides = torch.cat(grids, 1), read(self.box)
         sides = sides.reshape(sides.shape[0], 4, self.bins, -1)
         if self.bins == 1:
             cells = sides[:, :, 0].clamp(max=6).exp()
@@ -71,4 +86,4 @@ class DenseHead(nn.Module):
             cells = (sides.softmax(2) * torch.arange(self.bins, device=sides.device)[:, None]).sum(2)
         reach = cells * grid[2]
         xyxy = torch.cat([grid[:2] - reach[:, :2], grid[:2] + reach[:, 2:]], 1)
-        return Prediction(xyxy, torch.cat(labels, 2).float(), sides, grid[:2], grid[2])
+        return Prediction(xyxy, read(self.label), sides, grid[:2], grid[2], read(self.turn) if self.turn else None)

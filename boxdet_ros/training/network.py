@@ -1,64 +1,35 @@
-"""The architectures, assembled from a backbone, a neck and the head."""
+"""A network assembled from a backbone, a neck and the head."""
 
-from collections.abc import Sequence
+import copy
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
 
+from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.detection.detector import Detector
+from boxdet_ros.detection.heads import Head
 from boxdet_ros.detection.letterbox import PAD_VALUE
-from boxdet_ros.training.backbones import PretrainedBackbone, Stage, YoloBackbone
-from boxdet_ros.training.blocks import REFB, C3k2, conv
+from boxdet_ros.training.architectures import ARCHITECTURES, LIGHT_WIDTHS
+from boxdet_ros.training.backbones import PretrainedBackbone
+from boxdet_ros.training.blocks import Foldable, Penalized
 from boxdet_ros.training.head import DenseHead, Prediction
 
 # With PAD_VALUE this is ImageNet's normalization to within 4 % of the range, and a single dequantization in INT8.
 PIXEL_SCALE = 1 / 58
-_YOLO_WIDTHS, _LIGHT_WIDTHS = (64, 128, 256), (48, 96, 128)
-
-
-def _refb(c_in: int, c_out: int, _hidden: int, _deep: bool) -> nn.Module:
-    return REFB(c_in, c_out, c_out // 4)
-
-
-def _light_refb(c_in: int, c_out: int, _hidden: int, _deep: bool) -> nn.Module:
-    return nn.Sequential(conv(c_in, c_out), REFB(c_out, c_out, round(c_out / 48) * 16))
-
-
-# Each architecture's stage as published, and its stage on a pretrained backbone.
-ARCHITECTURES: dict[str, tuple[Stage, Stage]] = {"yolo-refb": (_refb, _light_refb), "yolo11n": (C3k2, C3k2)}
 
 
 @dataclass(frozen=True)
 class Design:
-    """All that is needed to build a network again."""
+    """All that is needed to build a network again. `rotated` adds rotated boxes to any architecture."""
 
     arch: str
     backbone: str | None
     names: list[str]
     imgsz: int
-
-
-class PathAggregation(nn.Module):
-    """YOLO11's neck: top-down, then bottom-up, with a stage after each join."""
-
-    def __init__(self, inputs: Sequence[int], widths: Sequence[int], stage: Stage) -> None:
-        super().__init__()
-        fine, middle, coarse = widths
-        self.up = nn.Upsample(scale_factor=2.0)
-        self.down_middle = stage(inputs[2] + inputs[1], middle, middle // 2, False)
-        self.down_fine = stage(middle + inputs[0], fine, fine // 2, False)
-        self.from_fine, self.up_middle = conv(fine, fine, 3, 2), stage(fine + middle, middle, middle // 2, False)
-        self.from_middle, self.up_coarse = (
-            conv(middle, middle, 3, 2),
-            stage(middle + inputs[2], coarse, coarse // 2, True),
-        )
-
-    def forward(self, maps: Sequence[Tensor]) -> list[Tensor]:
-        middle = self.down_middle(torch.cat([self.up(maps[2]), maps[1]], 1))
-        fine = self.down_fine(torch.cat([self.up(middle), maps[0]], 1))
-        middle = self.up_middle(torch.cat([self.from_fine(fine), middle], 1))
-        return [fine, middle, self.up_coarse(torch.cat([self.from_middle(middle), maps[2]], 1))]
+    rotated: bool = False
 
 
 class Network(nn.Module):
@@ -71,28 +42,74 @@ class Network(nn.Module):
         super().__init__()
         if design.arch not in ARCHITECTURES:
             raise BoxdetError(f"unknown architecture {design.arch!r}; expected one of {', '.join(ARCHITECTURES)}")
-        self.design, light = design, design.backbone is not None
-        stage, widths = ARCHITECTURES[design.arch][light], _LIGHT_WIDTHS if light else _YOLO_WIDTHS
-        self.backbone = (
-            PretrainedBackbone(design.backbone, download, widths[2]) if design.backbone else YoloBackbone(stage)
-        )
-        self.neck = PathAggregation(self.backbone.widths, widths, stage)
-        self.head = DenseHead(widths, len(design.names), light)
+        self.design, self.architecture = design, (parts := ARCHITECTURES[design.arch])
+        rotated, light = design.rotated or parts.rotated, design.backbone is not None
+        if design.backbone:
+            backbone: nn.Module = PretrainedBackbone(design.backbone, download, LIGHT_WIDTHS[2])
+        elif isinstance(parts.backbone, str):
+            backbone = PretrainedBackbone(parts.backbone, download, None)
+        else:
+            backbone = parts.backbone()
+        neck = (parts.light_neck if light else parts.neck)(vars(backbone)["widths"])
+        self.backbone, self.neck = backbone, neck
+        self.head = DenseHead(vars(neck)["widths"], len(design.names), "light" if light else parts.head, rotated)
+        self.layout = Head("vectors" if rotated else "detect", False, tuple(design.names))
+
+    def train(self, mode: bool = True) -> "Network":
+        """Frozen layers keep their batch statistics too."""
+        super().train(mode)
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm2d) and not module.weight.requires_grad:
+                module.eval()
+        return self
+
+    def features(self, images: Tensor) -> list[Tensor]:
+        """The maps that the head reads."""
+        pixels = ((images.float() - PAD_VALUE) * PIXEL_SCALE).permute(0, 3, 1, 2)
+        maps: list[Tensor] = self.neck(self.backbone(pixels))
+        return maps
 
     def forward(self, images: Tensor) -> Prediction:
-        pixels = ((images.float() - PAD_VALUE) * PIXEL_SCALE).permute(0, 3, 1, 2)
-        prediction: Prediction = self.head(self.neck(self.backbone(pixels)))
-        return prediction
+        prediction: Prediction = self.head(self.features(images))
+        return prediction._replace(penalty=sum(m.take_penalty() for m in self.modules() if isinstance(m, Penalized)))
 
 
 class Deployed(nn.Module):
-    """A network with the output that is exported: (B, 4 + classes, A) of cx, cy, w, h and probabilities."""
+    """A copy of a network with its training-time branches folded, and the output that is exported.
+
+    That is (B, 4 + classes, A) of cx, cy, w, h and probabilities, then any boundary vectors.
+    """
 
     def __init__(self, network: Network) -> None:
         super().__init__()
-        self.network = network
+        self.network = copy.deepcopy(network).requires_grad_(False)
+        self.eval()
+        for name, module in list(self.named_modules()):
+            if isinstance(module, Foldable):
+                self.set_submodule(name, module.folded())
 
     def forward(self, images: Tensor) -> Tensor:
         prediction = self.network(images)
         low, high = prediction.xyxy[:, :2], prediction.xyxy[:, 2:]
-        return torch.cat([(low + high) / 2, high - low, prediction.logits.sigmoid()], 1)
+        rows = [(low + high) / 2, high - low, prediction.logits.sigmoid()]
+        return torch.cat(rows if prediction.vectors is None else [*rows, prediction.vectors], 1)
+
+
+def as_detector(network: Network) -> Detector:
+    """The network as it stands now, behind the same letterbox and NMS as the robot uses."""
+    deployed, device = Deployed(network), next(network.parameters()).device
+
+    @torch.no_grad()
+    def run(image: Array) -> Array:
+        output: Array = deployed(torch.from_numpy(image)[None].to(device)).cpu().numpy()
+        return output
+
+    return Detector(run, network.layout, (network.design.imgsz,) * 2)
+
+
+def size_of(network: Network) -> tuple[int, float]:
+    """Parameters as exported, and GFLOPs at 640x640: twice the multiply-adds of convolutions and matrix products."""
+    deployed = Deployed(network).to("meta")
+    with FlopCounterMode(display=False) as counter, torch.no_grad():
+        deployed(torch.zeros(1, 640, 640, 3, device="meta"))
+    return sum(parameter.numel() for parameter in deployed.parameters()), counter.get_total_flops() / 1e9

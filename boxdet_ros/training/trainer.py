@@ -3,7 +3,7 @@
 import copy
 import math
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +12,16 @@ from rich.progress import MofNCompleteColumn, Progress
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.errors import BoxdetError
-from boxdet_ros.detection.detector import Detector
-from boxdet_ros.detection.heads import Head
 from boxdet_ros.detection.session import usable_cores
-from boxdet_ros.evaluation.detections import CURVE_MIN_SCORE, Scores, score_detections
-from boxdet_ros.io.dataset import Sample, load_labelled
+from boxdet_ros.evaluation.detections import Scores
+from boxdet_ros.io.dataset import Sample
+from boxdet_ros.scoring import examine
 from boxdet_ros.training.batches import Batch, Batches
 from boxdet_ros.training.checkpoint import Checkpoint
 from boxdet_ros.training.curves import write_curves
-from boxdet_ros.training.loss import LOSS_NAMES, Target, detection_loss
-from boxdet_ros.training.network import Deployed, Network
+from boxdet_ros.training.loss import LOSS_NAMES, Criterion, Target
+from boxdet_ros.training.network import Network, as_detector
 
 STATE_FILE = "last.safetensors"
 _SAVE_EVERY_S = 60
@@ -34,13 +32,16 @@ _MAX_WARMUP_STEPS = 150
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to train. A resumed run may change any of it."""
+    """How to train. A resumed run may change any of it but `freeze`, which it keeps."""
 
     epochs: int
     crop: int
     batch: int
     lr: float
     seed: int
+    augment: bool = True
+    freeze: bool = False  # the backbone
+    steps: int | None = None  # in place of `epochs`: one epoch of this length
 
 
 def learning_rate(step: int, steps: int) -> float:
@@ -54,8 +55,11 @@ class Trainer:
 
     def __init__(self, network: Network, recipe: Recipe, out: Path) -> None:
         self.recipe, self.out, self.step = recipe, out, 0
+        self.criterion = Criterion(network.architecture.wise)
         self.history: list[dict[str, float]] = []
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        if recipe.freeze:
+            network.backbone.requires_grad_(False)
         self.network = network.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network).eval()
         groups: dict[tuple[bool, bool], list[Tensor]] = {}
@@ -87,8 +91,24 @@ class Trainer:
             for name, value in state.items()
         }
         groups = {"model": self.average.state_dict(), "live": self.network.state_dict(), "optimizer": moments}
-        progress = {"step": self.step, "history": self.history, "recipe": asdict(self.recipe)}
+        progress = {
+            "step": self.step,
+            "history": self.history,
+            "recipe": asdict(self.recipe),
+            "mean_miss": self.criterion.mean_miss,
+        }
         Checkpoint(self.network.design, groups, progress).save(self.out / STATE_FILE)
+
+    @classmethod
+    def resumed(cls, recipe: Recipe, out: Path, names: list[str], imgsz: int) -> "Trainer":
+        """The run saved in `out`, which must have these classes."""
+        checkpoint = Checkpoint.load(out / STATE_FILE)
+        if checkpoint.design.names != names:
+            raise BoxdetError(f"{out} was trained on {checkpoint.design.names}, but the dataset has {names}")
+        frozen = checkpoint.progress["recipe"].get("freeze", False)
+        trainer = cls(Network(replace(checkpoint.design, imgsz=imgsz)), replace(recipe, freeze=frozen), out)
+        trainer.resume(checkpoint)
+        return trainer
 
     def resume(self, checkpoint: Checkpoint) -> None:
         """Go on from where `save` was last called."""
@@ -100,13 +120,14 @@ class Trainer:
             state.setdefault(int(index), {})[name] = value
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})
         self.step, self.history = checkpoint.progress["step"], checkpoint.progress["history"]
+        self.criterion.mean_miss = checkpoint.progress.get("mean_miss", 1.0)
 
     def _learn(self, batch: Batch, steps: int) -> Tensor:
         for group in self.optimizer.param_groups:
             group["lr"] = self.recipe.lr * group["rate"] * learning_rate(self.step, steps)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             prediction = self.network(batch[0].to(self.device))
-        terms = detection_loss(prediction, [Target(*(part.to(self.device) for part in target)) for target in batch[1]])
+        terms = self.criterion(prediction, [Target(*(part.to(self.device) for part in target)) for target in batch[1]])
         self.optimizer.zero_grad()
         terms.sum().backward()  # type: ignore[no-untyped-call]
         if not math.isfinite(torch.nn.utils.clip_grad_norm_(self.network.parameters(), 10.0, foreach=True)):
@@ -117,34 +138,25 @@ class Trainer:
         torch._foreach_lerp_(self._pairs[0], self._pairs[1], max(2e-4, 20 / (20 + self.step)))
         return terms.detach().cpu()
 
-    @torch.no_grad()
     def validate(self, samples: list[Sample]) -> Scores:
-        """Score the averaged weights through the same letterbox and NMS as the robot uses."""
-        design, deployed = self.network.design, Deployed(self.average)
-
-        def network(image: Array) -> Array:
-            output: Array = deployed(torch.from_numpy(image)[None].to(self.device)).cpu().numpy()
-            return output
-
-        detector = Detector(network, Head("detect", False, tuple(design.names)), (design.imgsz, design.imgsz))
-        pairs = [
-            (detector(photo, CURVE_MIN_SCORE), truth)
-            for photo, truth in (load_labelled(s, design.names) for s in samples)
-        ]
-        return score_detections([pair[0] for pair in pairs], [pair[1] for pair in pairs], 0.5)
+        """Score the averaged weights."""
+        return examine(as_detector(self.average), samples, self.network.design.names, 0.5).scores
 
     def fit(self, train: list[Sample], val: list[Sample]) -> Network:
-        """Train to the recipe's last epoch and return the averaged network."""
-        batches = Batches(train, self.network.design.imgsz, self.recipe.crop, self.recipe.batch, self.recipe.seed)
-        steps, saved, losses = self.recipe.epochs * batches.steps_an_epoch, time.monotonic(), []
+        """Train to the recipe's last step and return the averaged network."""
+        batches = Batches(
+            train, self.network.design.imgsz, self.recipe.crop, self.recipe.batch, self.recipe.seed, self.recipe.augment
+        )
+        period = self.recipe.steps or batches.steps_an_epoch
+        steps, saved, losses = self.recipe.steps or self.recipe.epochs * period, time.monotonic(), []
         workers = min(usable_cores() - 1, 16) if self.device.type == "cuda" else usable_cores() // 8
         with Progress(*Progress.get_default_columns(), MofNCompleteColumn()) as progress:
             bar = progress.add_task("Training", total=steps, completed=self.step)
             for batch in DataLoader(batches, None, sampler=range(self.step, steps), num_workers=workers):
                 losses.append(self._learn(batch, steps))
                 progress.update(bar, advance=1, description=f"Training, loss {losses[-1].sum():.2f}")
-                epoch, place = divmod(self.step, batches.steps_an_epoch)
-                if place == 0:
+                epoch, place = divmod(self.step, period)
+                if place == 0 and val:
                     scores, terms = (
                         self.validate(val),
                         dict(zip(LOSS_NAMES, torch.stack(losses).mean(0).tolist(), strict=True)),

@@ -8,7 +8,7 @@ import pytest
 from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosbags.convert import convert
-from scenes import AHEAD, CAMERA, carton, snap
+from scenes import AHEAD, CAMERA, carton, snap, spoiled
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
@@ -178,3 +178,18 @@ def test_capture_on_demand(rig):
 def test_bad_parameters_stop_it_with_one_message(rig, parameters, words):
     assert rig.start("detector", **parameters).wait(60) == 1
     assert words in rig.log and "Traceback" not in rig.log
+
+
+def test_a_damaged_carton_leaves_the_picks(rig):
+    rig.start("detector", inspectors="[damage]", up="[0.0,-0.9,-0.5]")
+    camera, picks = Camera(rig), rig.heard["boxes/pickable"]
+    camera.shot = snap([carton((0.45, 0.6, 0.45))], AHEAD)
+    rig.until(lambda: picks and picks[-1].detections, camera.send)
+    assert not picks[0].detections and '"not_inspected"' in rig.heard["boxes/report"][0].data
+    track, camera.shot = picks[-1].detections[0].id, spoiled(camera.shot, "broken")
+    rig.until(lambda: '"findings": [{' in rig.heard["boxes/report"][-1].data, camera.send, timeout=30)
+    (box,) = json.loads(rig.heard["boxes/report"][-1].data)["boxes"]
+    assert (box["id"], box["reasons"], box["pickable"]) == (track, ["broken"], False)
+    picks.clear()
+    rig.until(lambda: len(picks) > 2, camera.send)
+    assert not picks[-1].detections and rig.heard["boxes/detections"][-1].detections[0].id == track

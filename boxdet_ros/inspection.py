@@ -1,0 +1,106 @@
+"""Look closely at the next picks for damage and foreign objects, and bar those that are not known to be sound."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.box import Box, Finding
+from boxdet_ros.core.frame import Frame
+from boxdet_ros.detection.detector import Detector
+from boxdet_ros.detection.letterbox import STRIDE
+
+_MARGIN = 0.1  # of the RoI, on each side
+_MAX_SIDE_PX = 1024
+_LOOK_AGAIN_NS, _STALE_NS = 1_000_000_000, 5_000_000_000  # something may be dropped on a carton at any time
+_FORGET_NS = 60_000_000_000
+_LOOKS_TO_CLEAR = 3  # clean ones in a row, so that a faint flaw does not come and go
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    """The findings' RoIs are shares of the box's RoI, so that they follow it."""
+
+    stamp_ns: int
+    findings: list[Finding]
+    clean_looks: int = 0
+
+
+def look_closely(inspectors: Sequence[Detector], color: Array, roi: list[float], min_score: float) -> list[Finding]:
+    """Findings in and around an RoI, in the image's pixels. The cut-out is not shrunk unless it exceeds 1024 px."""
+    margin = _MARGIN * np.tile(np.subtract(roi[2:], roi[:2]), 2) * (-1, -1, 1, 1)
+    x1, y1, x2, y2 = (roi + margin).clip(0).round().astype(int).tolist()
+    cut, findings = color[y1:y2, x1:x2], []
+    side = min(-(-max(cut.shape[:2]) // STRIDE) * STRIDE, _MAX_SIDE_PX)
+    for inspector in inspectors:
+        limit = inspector.limit_hw if inspector.fixed or side < max(inspector.limit_hw) else (side, side)
+        found = replace(inspector, limit_hw=limit)(cut, min_score)
+        findings += map(Finding, found.labels, found.scores.tolist(), (found.xyxy + np.tile((x1, y1), 2)).tolist())
+    return findings
+
+
+class Inspection:
+    """Keeps a verdict for each track. With `wait`, looks are taken at once; otherwise one at a time on a thread."""
+
+    def __init__(self, inspectors: Sequence[Detector], count: int, min_score: float, wait: bool) -> None:
+        self.inspectors, self.count, self.min_score = inspectors, count, min_score
+        self._thread = None if wait else ThreadPoolExecutor(1, "inspection")
+        self._running: Future[tuple[str, _Verdict]] | None = None
+        self._verdicts: dict[str, _Verdict] = {}
+
+    def _look(self, frame: Frame, name: str, roi: list[float], outline: Array) -> tuple[str, _Verdict]:
+        """A finding belongs to the box if its middle is inside the box's outline."""
+        corner, size = np.tile(roi[:2], 2), np.tile(np.subtract(roi[2:], roi[:2]), 2)
+        return name, _Verdict(
+            frame.header.stamp_ns,
+            [
+                replace(finding, roi=((finding.roi - corner) / size).tolist())
+                for finding in look_closely(self.inspectors, frame.color, roi, self.min_score)
+                if cv2.pointPolygonTest(outline, np.reshape(finding.roi, (2, 2)).mean(axis=0).tolist(), False) >= 0
+            ],
+        )
+
+    def _record(self, name: str, new: _Verdict) -> None:
+        old = self._verdicts.get(name)
+        doubtful = old is not None and not new.findings and old.clean_looks + 1 < _LOOKS_TO_CLEAR
+        self._verdicts[name] = _Verdict(new.stamp_ns, old.findings, old.clean_looks + 1) if old and doubtful else new
+
+    def _age_ns(self, box: Box, frame: Frame) -> float:
+        verdict = self._verdicts.get(box.id)
+        return np.inf if verdict is None else abs(frame.header.stamp_ns - verdict.stamp_ns)
+
+    def _start(self, frame: Frame, box: Box) -> None:
+        job = frame, box.id, box.roi, cv2.convexHull(frame.camera.project(box.corners).astype(np.float32))
+        if self._thread is None:
+            self._record(*self._look(*job))
+        else:
+            self._running = self._thread.submit(self._look, *job)
+
+    def apply(self, frame: Frame, boxes: list[Box]) -> list[Box]:
+        """Bar the planned boxes (in the camera frame) that have findings or no fresh verdict; pickable ones first."""
+        if self._running is not None and self._running.done():
+            finished, self._running = self._running, None
+            self._record(*finished.result())
+        now, sound, due = frame.header.stamp_ns, 0, []
+        self._verdicts = {name: v for name, v in self._verdicts.items() if abs(now - v.stamp_ns) < _FORGET_NS}
+        for box in boxes:
+            if box.pickable and sound < self.count and self._age_ns(box, frame) >= _LOOK_AGAIN_NS:
+                if self._thread is None:
+                    self._start(frame, box)
+                else:
+                    due.append(box)
+            verdict, candidate = self._verdicts.get(box.id, _Verdict(0, [])), box.pickable
+            corner, size = np.tile(box.roi[:2], 2), np.tile(np.subtract(box.roi[2:], box.roi[:2]), 2)
+            box.findings = [replace(found, roi=(found.roi * size + corner).tolist()) for found in verdict.findings]
+            box.reasons += list(dict.fromkeys(found.label for found in box.findings))
+            sound += box.pickable
+            if box.pickable and self._age_ns(box, frame) > _STALE_NS:
+                box.reasons.append("not_inspected")
+            if candidate and box.reasons:
+                box.grasps = []
+        if due and self._running is None:
+            self._start(frame, max(due, key=lambda box: self._age_ns(box, frame)))
+        return sorted(boxes, key=lambda box: not box.pickable)

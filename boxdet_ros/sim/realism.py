@@ -1,0 +1,54 @@
+"""What makes a rendered view look like a photo of a working site. For training pictures: depth is not changed."""
+
+import cv2
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.sim.render import View
+from boxdet_ros.sim.scene import Scene
+from boxdet_ros.sim.textures import smooth_noise
+
+Rng = np.random.Generator
+_FAR = 8.0
+
+
+def _contact_shade(depth: Array, rng: Rng) -> Array:
+    """Gain below 1 in gaps and corners, where a pixel lies behind the average of those around it."""
+    nearness, size = 1 / np.where(depth > 0, depth, np.float32(_FAR)), int(rng.choice([5, 9, 17]))
+    behind = (cv2.blur(nearness, (size, size)) / nearness - 1) * rng.uniform(40, 250)
+    return np.asarray(1 - rng.uniform(0, 0.45) * cv2.blur(behind.clip(0, 1), (2, 2)))
+
+
+def _wrap(color: Array, wrapped: Array, rng: Rng) -> Array:
+    """Stretch film over the `wrapped` pixels: a haze, and streaks that run on from one carton to the next."""
+    height, width = wrapped.shape
+    film = np.full((height, width), rng.uniform(0, 60), np.uint8)
+    direction = rng.normal(0, 0.3)
+    for x, y, turn, length, tone in rng.random((int(rng.integers(30, 200)), 5)).tolist():
+        along = np.array([np.cos(direction + turn - 0.5), np.sin(direction + turn - 0.5)]) * width * 0.15 * length
+        ends = (np.array([x * width, y * height]) + np.array([along, -along])).astype(int).tolist()
+        cv2.line(film, *ends, (60 + 160 * tone**2,), 1 + (tone < 0.3) * 2, cv2.LINE_AA)
+    opacity = cv2.merge([cv2.blur(film * wrapped, (2, 2))] * 3)
+    return cv2.add(color, cv2.multiply(cv2.subtract(np.full_like(color, 235), color), opacity, scale=1 / 255))
+
+
+def weather(scene: Scene, view: View, rng: Rng) -> Array:
+    """The view's colour image with contact shade, uneven faces and stretch film, and with the solids lit like their
+    backdrop. Otherwise a network learns to find whatever looks pasted in.
+    """
+    materials = np.array([solid.material for solid in scene.solids] + ["ground"])
+    things, color = (materials != "ground")[view.index].view(np.uint8), view.color
+    if not 0 < things.mean() < 1:
+        return color
+    if rng.random() < 0.1:
+        color = _wrap(color, (materials == "carton")[view.index].view(np.uint8), rng)
+    height, width = things.shape
+    own, around = (np.array(cv2.mean(color, mask)[:3]) + 10 for mask in (things, 1 - things))
+    tint = (around / around.mean()) ** rng.uniform(0, 0.35) * (around.mean() / own.mean()) ** rng.uniform(0, 0.6)
+    matched = cv2.transform(color, np.diag(tint.clip(0.4, 1.5)))
+    if rng.random() < 0.5:
+        matched = cv2.GaussianBlur(matched, (5, 5), rng.uniform(0.4, 1.1))
+    color = cv2.copyTo(matched, cv2.dilate(things, np.ones((2, 2), np.uint8)), color.copy())
+    uneven = rng.uniform(0, 0.1) * smooth_noise(rng, height, width, tuple(rng.uniform(20, 90, 2))) * things
+    gain = _contact_shade(view.depth, rng) * (1 + uneven)
+    return cv2.multiply(color, cv2.merge([cv2.convertScaleAbs(gain, alpha=128)] * 3), scale=1 / 128)

@@ -1,0 +1,28 @@
+"""Grad-CAM: where in a photo a network finds the evidence for its detections."""
+
+import cv2
+import numpy as np
+import torch
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.detection.letterbox import letterbox
+from boxdet_ros.training.network import Network
+
+
+def heat_map(network: Network, photo: Array, min_score: float) -> Array:
+    """(H, W) from 0 to 1, summed over the maps that the head reads.
+
+    It explains the cells that score `min_score` or more or, if there are none, the best one.
+    """
+    padded, _, (left, top) = letterbox(photo, (network.design.imgsz,) * 2, False)
+    with torch.no_grad():
+        maps = [level.requires_grad_() for level in network.features(torch.from_numpy(padded)[None])]
+    logits = network.head(maps).logits.amax(1)
+    chosen = (logits.sigmoid() >= min_score) | (logits == logits.max())
+    heat = np.zeros(padded.shape[:2], np.float32)
+    for level, gradient in zip(maps, torch.autograd.grad(logits[chosen].sum(), maps), strict=True):
+        cells = (gradient.mean((2, 3), keepdim=True) * level.detach()).sum(1)[0].relu()
+        # A finer level's mean gradient is spread over more cells.
+        heat += cv2.resize(cells.numpy() * cells.numel(), padded.shape[1::-1])
+    heat = cv2.resize(heat[top : len(heat) - top, left : heat.shape[1] - left], photo.shape[1::-1])
+    return np.asarray(heat / (heat.max() + 1e-12))
