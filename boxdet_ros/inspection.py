@@ -33,7 +33,8 @@ def look_closely(inspectors: Sequence[Detector], color: Array, roi: list[float],
     """Findings in and around an RoI, in the image's pixels. The cut-out is not shrunk unless it exceeds 1024 px."""
     margin = _MARGIN * np.tile(np.subtract(roi[2:], roi[:2]), 2) * (-1, -1, 1, 1)
     x1, y1, x2, y2 = (roi + margin).clip(0).round().astype(int).tolist()
-    cut, findings = color[y1:y2, x1:x2], []
+    cut = color[y1:y2, x1:x2]
+    findings: list[Finding] = []
     side = min(-(-max(cut.shape[:2]) // STRIDE) * STRIDE, _MAX_SIDE_PX)
     for inspector in inspectors:
         limit = inspector.limit_hw if inspector.fixed or side < max(inspector.limit_hw) else (side, side)

@@ -1,4 +1,8 @@
 import json
+import os
+import socket
+import subprocess
+import sys
 from dataclasses import replace
 
 import cv2
@@ -153,3 +157,33 @@ def test_bad_checkpoints_and_photos_are_named(tmp_path):
             64,
             np.random.default_rng(0),
         )
+
+
+def test_two_processes_learn_from_different_batches_and_stay_equal(squares, tmp_path):
+    (script := tmp_path / "train.py").write_text(
+        """
+import sys
+from boxdet_ros.cli import main, train
+from boxdet_ros.training.ranks import rank
+from boxdet_ros.training.trainer import Trainer
+
+def learn(self, batch, steps, learn=Trainer._learn):
+    terms = learn(self, batch, steps)
+    with open(f"seen{rank()}", "a") as file:
+        print(batch[0].sum().item(), sum(p.double().sum().item() for p in self.network.parameters()), file=file)
+    return terms
+
+Trainer._learn, train.export = learn, lambda *_: None
+sys.exit(main.main())
+"""
+    )
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", f"--master-port={port}"]
+    options = ["train", squares, "--out", "run", "--imgsz", "64", "--batch", "2", "--epochs", "1", "--rotated"]
+    subprocess.run(
+        [*torchrun, script, *options], cwd=tmp_path, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, check=True
+    )
+    first, second = (np.loadtxt(tmp_path / f"seen{rank}") for rank in (0, 1))
+    assert len(first) == 2 and (first[:, 0] != second[:, 0]).all() and (first[:, 1] == second[:, 1]).all()
+    assert Checkpoint.load(tmp_path / "run/model.safetensors").design.rotated

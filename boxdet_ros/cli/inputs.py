@@ -4,9 +4,10 @@ import itertools
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from time import perf_counter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from boxdet_ros.cli.options import settings_from
 from boxdet_ros.core.arrays import Array
@@ -25,6 +26,8 @@ from boxdet_ros.io.rosbag import is_bag
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.warmup import warm_up
 
+Item = TypeVar("Item")
+
 
 class Outcome(NamedTuple):
     """A result, with the colour image and the frame that it came from, where there is one."""
@@ -32,6 +35,15 @@ class Outcome(NamedTuple):
     result: Result
     color: Array | None = None
     frame: Frame | None = None
+
+
+def _ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Make each item on a thread, while the one before it is in use."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item
 
 
 def _photos(path: Path, pipeline: Pipeline) -> Iterator[Outcome]:
@@ -59,8 +71,8 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
     path, settings = args.input, settings_from(args)
     if not path.exists():
         raise BoxdetError(f"{path} does not exist")
-    pipeline, rois = Pipeline(settings, read_catalogue(settings.catalogue)), read_rois(args.rois) if args.rois else None
     announce_compiling(lambda notice: print(notice, file=sys.stderr))
+    pipeline, rois = Pipeline(settings, read_catalogue(settings.catalogue)), read_rois(args.rois) if args.rois else None
     frames: Iterator[Frame | Result]
     folder = is_frame_folder(path)
     if not folder and is_bag(path):
@@ -82,20 +94,23 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
     # Bad input shows on the first frame, which is read before any compiling.
     first = list(itertools.islice(frames, 1))
     warm_up()
-    for frame in itertools.chain(first, frames):
+
+    def detected(frame: Frame | Result) -> tuple[Frame, Detections, float] | Result:
         if isinstance(frame, Result):
-            yield Outcome(frame)
-        elif rois is not None and frame.header.name not in rois:
-            yield Outcome(
-                Result.failed(
-                    frame.header, FrameError("no_rois", f"{args.rois} has no entry for frame {frame.header.name!r}")
-                )
-            )
-        else:
-            if folder:
-                pipeline.tracker.reset()
-            yield Outcome(
-                pipeline(frame, None if rois is None else Detections.from_rois(rois[frame.header.name])),
-                frame.color,
-                frame,
-            )
+            return frame
+        start, name = perf_counter(), frame.header.name
+        if rois is not None and name not in rois:
+            return Result.failed(frame.header, FrameError("no_rois", f"{args.rois} has no entry for frame {name!r}"))
+        found = pipeline.detector(frame.color, settings.min_score) if rois is None else Detections.from_rois(rois[name])
+        return frame, found, 1e3 * (perf_counter() - start)
+
+    for step in _ahead(map(detected, itertools.chain(first, frames))):
+        if isinstance(step, Result):
+            yield Outcome(step)
+            continue
+        frame, found, ms = step
+        if folder:
+            pipeline.tracker.reset()
+        result = pipeline(frame, found)
+        result.timing_ms.update(detect=ms, total=ms + result.timing_ms["total"])
+        yield Outcome(result, frame.color, frame)

@@ -10,9 +10,11 @@ from boxdet_ros.io.files import require_new
 from boxdet_ros.training.checkpoint import open_checkpoint, save_weights, starting_network
 from boxdet_ros.training.export import export
 from boxdet_ros.training.network import Design
+from boxdet_ros.training.ranks import joined, rank
 from boxdet_ros.training.trainer import STATE_FILE, Recipe, Trainer
 
 
+@joined()
 def run(args: Namespace) -> None:
     """Train or resume, then export."""
     state = args.out / STATE_FILE
@@ -40,6 +42,8 @@ def run(args: Namespace) -> None:
         trainer = Trainer(starting_network(design, start, args.seed), recipe, args.out)
         args.out.mkdir(exist_ok=True)
     network = trainer.fit(train, val)
+    if rank():
+        return
     save_weights(network, args.out / "model.safetensors")
     export(network, args.out / "model.onnx", train)
     print(f"Wrote {args.out / 'model.onnx'}")

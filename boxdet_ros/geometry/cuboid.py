@@ -8,7 +8,7 @@ import numpy as np
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.jit import compiled
-from boxdet_ros.geometry.pixels import Roi, Vector, median, set_row
+from boxdet_ros.geometry.pixels import Roi, Turned, Vector, median, set_row
 from boxdet_ros.geometry.plane import (
     corner_share,
     dominant_plane,
@@ -85,12 +85,14 @@ def _failure(stage: int) -> Cuboid:
 
 
 @compiled
-def fit_cuboid(depth: Array, color: Array, k: Pinhole, roi: Roi, claimed: Array, hint: Vector) -> Cuboid:
+def fit_cuboid(
+    depth: Array, color: Array, k: Pinhole, roi: Roi, turned: Turned, claimed: Array, hint: Vector
+) -> Cuboid:
     """Fit the cuboid in an RoI that lies inside the image, ignoring depth on the `claimed` (N, 5, 3) solids.
 
-    `hint`, unless zero, is the direction of a neighbour's edge.
+    `turned` is the rotated box, or the RoI again. `hint`, unless zero, is the direction of a neighbour's edge.
     """
-    samples, columns, spacing, noise = sample_grid(depth, k, roi, claimed)
+    samples, columns, spacing, noise = sample_grid(depth, k, roi, turned, claimed)
     depths, count = np.empty(len(samples)), 0
     for n in range(len(samples)):
         if samples[n, 3] > 0 and samples[n, 2] < _MAX_RANGE:
@@ -107,12 +109,14 @@ def fit_cuboid(depth: Array, color: Array, k: Pinhole, roi: Roi, claimed: Array,
         return _failure(NO_PLANE)
 
     best, axes, bounds = -math.inf, np.zeros((3, 3)), np.zeros((3, 2))
-    for angle in edge_angles(color, k, samples, columns, patch, spacing, normal, hint):
+    for angle in edge_angles(color, k, samples, columns, patch, spacing, normal, hint, turned):
         trial_axes, trial_bounds = np.empty((3, 3)), np.full((3, 2), offset)
         x, y = plane_axes(normal, angle)
         for i, axis in enumerate((x, y, normal)):
             set_row(trial_axes, i, axis)
-        score = find_rectangle(depth, color, k, roi, samples, patch, spacing, tolerance, trial_axes, trial_bounds)
+        score = find_rectangle(
+            depth, color, k, roi, turned, samples, patch, spacing, tolerance, trial_axes, trial_bounds
+        )
         if score > best:
             best, axes, bounds = score, trial_axes, trial_bounds
     if best == -math.inf:

@@ -1,5 +1,7 @@
 """All of a frame's RoIs to boxes: first fits, then second tries."""
 
+import math
+
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
@@ -9,7 +11,7 @@ from boxdet_ros.core.frame import Frame
 from boxdet_ros.geometry.cuboid import fit_cuboid
 from boxdet_ros.geometry.kept import PARALLEL, Kept, skin
 from boxdet_ros.geometry.neighbours import mark_conflicts, solid_ones
-from boxdet_ros.geometry.pixels import Vector
+from boxdet_ros.geometry.pixels import Roi, Turned, Vector
 from boxdet_ros.geometry.solids import as_solids, touching
 from boxdet_ros.geometry.verdict import GOOD_MISFIT, MAX_MISFIT, Attempt, judge
 
@@ -19,12 +21,29 @@ _MAX_ASPECT = 2.2  # of a top that is joined from halves; a longer one may well 
 _NO_SOLIDS = np.empty((0, 5, 3))
 
 
+def _turned(roi: Roi, rotated: list[float] | None) -> Turned:
+    if rotated is None or not min(rotated[2:4]) >= _MIN_ROI_PX:
+        return 1.0, 0.0, roi
+    x, y, width, height, angle = rotated
+    cosine, sine = math.cos(angle), math.sin(angle)
+    x, y = cosine * (x - 0.5) + sine * (y - 0.5), cosine * (y - 0.5) - sine * (x - 0.5)
+    return cosine, sine, (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+
+
 def _attempt(
-    frame: Frame, roi: list[float], label: str, score: float, claimed: Array, hint: Vector = (0.0, 0.0, 0.0)
+    frame: Frame,
+    roi: list[float],
+    rotated: list[float] | None,
+    label: str,
+    score: float,
+    claimed: Array,
+    hint: Vector = (0.0, 0.0, 0.0),
 ) -> Attempt:
     centred = (roi[0] - 0.5, roi[1] - 0.5, roi[2] - 0.5, roi[3] - 0.5)
     return judge(
-        fit_cuboid(frame.depth, frame.color, frame.camera.intrinsics, centred, claimed, hint),
+        fit_cuboid(
+            frame.depth, frame.color, frame.camera.intrinsics, centred, _turned(centred, rotated), claimed, hint
+        ),
         frame.camera,
         label,
         score,
@@ -32,7 +51,7 @@ def _attempt(
     )
 
 
-def _retry(frame: Frame, first: Attempt, kept: Kept) -> str:
+def _retry(frame: Frame, first: Attempt, rotated: list[float] | None, kept: Kept) -> str:
     """Fit an RoI again without the surfaces already tried or taken: its middle may show an occluder, or one of two
     cartons.
     """
@@ -53,7 +72,7 @@ def _retry(frame: Frame, first: Attempt, kept: Kept) -> str:
         # The first retry may keep its plane, if there are neighbours to rule out and to take the direction from.
         if (last is not first or not len(claimed)) and not kept.repeats(last.box):
             claimed = np.concatenate([claimed, skin(last.box, 3.0, 0.0)])
-        attempts.append(_attempt(frame, box.roi, box.label, box.score, claimed, hint))
+        attempts.append(_attempt(frame, box.roi, rotated, box.label, box.score, claimed, hint))
     attempts.sort(key=lambda attempt: attempt.misfit + 2 * (not attempt.sound))
     if any(attempt.misfit <= MAX_MISFIT and kept.add(attempt) for attempt in attempts):
         return ""
@@ -85,7 +104,9 @@ def _whole(frame: Frame, half: Attempt) -> Attempt:
     mirrored = face + box.normal(half.seam) * box.size[half.seam // 2]
     pixels = np.concatenate([frame.camera.project(mirrored), np.reshape(box.roi, (2, 2))])
     roi = np.clip([pixels.min(axis=0), pixels.max(axis=0)], 0, (frame.camera.width, frame.camera.height))
-    whole = _attempt(frame, roi.ravel().tolist(), box.label, box.score, _NO_SOLIDS, tuple(box.rotation[:, 0].tolist()))
+    whole = _attempt(
+        frame, roi.ravel().tolist(), None, box.label, box.score, _NO_SOLIDS, tuple(box.rotation[:, 0].tolist())
+    )
     sides = np.sort(whole.box.size[:2]) if whole.box and whole.sound else np.zeros(2)
     if abs(sides.prod() / box.size[:2].prod() - 2) < 0.15 and sides[1] < _MAX_ASPECT * sides[0]:
         return whole
@@ -97,19 +118,22 @@ def fit_boxes(frame: Frame, detections: Detections) -> tuple[list[Box], list[Rej
     """Boxes in the camera frame, with the main face on +z; and the RoIs that gave none."""
     rejected, attempts = [], []
     inside = detections.xyxy.clip(0, (frame.camera.width, frame.camera.height) * 2).tolist()
-    for roi, label, score in zip(inside, detections.labels, detections.scores.tolist(), strict=True):
+    turns = [None] * len(inside) if detections.rotated is None else detections.rotated.tolist()
+    for roi, rotated, label, score in zip(inside, turns, detections.labels, detections.scores.tolist(), strict=True):
         if roi[2] - roi[0] >= _MIN_ROI_PX and roi[3] - roi[1] >= _MIN_ROI_PX:
-            attempts.append((_whole(frame, _attempt(frame, roi, label, score, _NO_SOLIDS)), roi))
+            attempts.append((_whole(frame, _attempt(frame, roi, rotated, label, score, _NO_SOLIDS)), roi, rotated))
         else:
             rejected.append(Rejection(roi, "bad_roi"))
     # Of two fits on one carton, the one from the better RoI stays.
-    attempts.sort(key=lambda pair: pair[0].misfit - 6 * (pair[0].box.score if pair[0].box else 0))
+    attempts.sort(key=lambda entry: entry[0].misfit - 6 * (entry[0].box.score if entry[0].box else 0))
     kept = Kept((1 + _RETRIES) * len(attempts))
-    doubtful = [(attempt, roi) for attempt, roi in attempts if not (attempt.sound and kept.add(attempt))]
-    rejected += [Rejection(roi, fault) for attempt, roi in doubtful if (fault := _retry(frame, attempt, kept))]
+    doubtful = [entry for entry in attempts if not (entry[0].sound and kept.add(entry[0]))]
+    rejected += [
+        Rejection(roi, fault) for first, roi, rotated in doubtful if (fault := _retry(frame, first, rotated, kept))
+    ]
     mark_conflicts(
         kept,
-        [attempt.box for attempt, _ in doubtful if attempt.box and attempt.sound and attempt.box not in kept.boxes],
+        [attempt.box for attempt, _, _ in doubtful if attempt.box and attempt.sound and attempt.box not in kept.boxes],
     )
     solid = solid_ones(kept)
     rejected += [Rejection(box.roi, "flat") for i, box in enumerate(kept.boxes) if i not in solid]

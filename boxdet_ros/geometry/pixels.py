@@ -15,6 +15,8 @@ from boxdet_ros.core.jit import compiled, compiled_inline
 
 Vector = tuple[float, float, float]
 Roi = tuple[float, float, float, float]  # x1, y1, x2, y2, with pixel centres at whole numbers
+# A rotated RoI: the cosine and sine of its angle, and its bounds in an image that is turned back by that angle.
+Turned = tuple[float, float, Roi]
 
 # Where a pixel's depth lies with respect to a plane.
 ON, BEHIND, IN_FRONT, OCCLUDING, NO_DEPTH, OFF_IMAGE = range(6)
@@ -197,6 +199,12 @@ def roi_noise_px(roi: Roi) -> tuple[float, float]:
 def grown(box: Roi, u: float, v: float) -> Roi:
     """Bounds that also hold the pixel."""
     return min(box[0], u), min(box[1], v), max(box[2], u), max(box[3], v)
+
+
+@compiled_inline
+def turned_back(turned: Turned, u: float, v: float) -> tuple[float, float]:
+    """A pixel in the axes of a rotated RoI."""
+    return turned[0] * u + turned[1] * v, turned[0] * v - turned[1] * u
 
 
 @compiled_inline

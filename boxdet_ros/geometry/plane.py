@@ -9,6 +9,7 @@ from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.jit import compiled, compiled_inline
 from boxdet_ros.geometry.pixels import (
     Roi,
+    Turned,
     Vector,
     colour_at,
     combine,
@@ -22,6 +23,7 @@ from boxdet_ros.geometry.pixels import (
     row,
     scaled,
     set_row,
+    turned_back,
     unit,
 )
 from boxdet_ros.geometry.solids import on_surface
@@ -55,16 +57,16 @@ def _noise(samples: Array, apart: int) -> float:
 
 
 @compiled
-def sample_grid(depth: Array, k: Pinhole, roi: Roi, claimed: Array) -> tuple[Array, int, int, float]:
-    """About 24x24 samples (N, 4) of x, y, z and a weight that favours the centre; their row length and spacing; noise
-    in Z.
+def sample_grid(depth: Array, k: Pinhole, roi: Roi, turned: Turned, claimed: Array) -> tuple[Array, int, int, float]:
+    """About 24x24 samples (N, 4) of x, y, z and a weight that favours the middle of the rotated RoI; their row length
+    and spacing; noise in Z.
 
     Samples on a `claimed` solid belong to another box and get no weight, like those with no depth.
     """
     step = max(1, int(math.sqrt((roi[2] - roi[0]) * (roi[3] - roi[1])) / _GRID + 0.5))
     columns, rows = max(1, int((roi[2] - roi[0]) / step)), max(1, int((roi[3] - roi[1]) / step))
     left, top = int((roi[0] + roi[2] - (columns - 1) * step) / 2), int((roi[1] + roi[3] - (rows - 1) * step) / 2)
-    samples = np.zeros((rows * columns, 4))
+    samples, (x1, y1, x2, y2) = np.zeros((rows * columns, 4)), turned[2]
     for j in range(rows):
         for i in range(columns):
             n, z = j * columns + i, float(depth[top + j * step, left + i * step])
@@ -72,7 +74,8 @@ def sample_grid(depth: Array, k: Pinhole, roi: Roi, claimed: Array) -> tuple[Arr
                 point = scaled(ray(k, float(left + i * step), float(top + j * step)), z)
                 set_row(samples, n, point)
                 if not on_surface(claimed, point, 0.004 + 0.004 * z):
-                    off_centre = ((2 * i + 1) / columns - 1) ** 2 + ((2 * j + 1) / rows - 1) ** 2
+                    x, y = turned_back(turned, float(left + i * step), float(top + j * step))
+                    off_centre = ((2 * x - x1 - x2) / (x2 - x1)) ** 2 + ((2 * y - y1 - y2) / (y2 - y1)) ** 2
                     samples[n, 3] = 1 / (1 + 1.5 * off_centre) ** 2
     return samples, columns, step, max(min(_noise(samples, 2), _noise(samples, 2 * columns)), _MIN_NOISE)
 
@@ -271,11 +274,19 @@ def _colour_votes(color: Array, k: Pinhole, samples: Array, patch: Array, step: 
 
 @compiled
 def edge_angles(
-    color: Array, k: Pinhole, samples: Array, columns: int, patch: Array, step: int, normal: Vector, hint: Vector
+    color: Array,
+    k: Pinhole,
+    samples: Array,
+    columns: int,
+    patch: Array,
+    step: int,
+    normal: Vector,
+    hint: Vector,
+    turned: Turned,
 ) -> list[float]:
     """The angles for `plane_axes` that are worth a search.
 
-    `hint`, unless zero, is the direction of a neighbour's edge.
+    `hint`, unless zero, is the direction of a neighbour's edge. A rotated RoI proposes its own.
     """
     x, y = plane_axes(normal, 0.0)
     votes, proposals = _colour_votes(color, k, samples, patch, step, normal), []
@@ -295,6 +306,9 @@ def edge_angles(
         for i in range(45):
             votes[i] = -1.0 if (i - peak + 3) % 45 <= 6 else max(votes[i] - threshold, 0.0)
     proposals.append(_outline_angle(samples, columns, patch, normal))
+    if turned[1]:
+        edge = cross(normal, cross(row(samples, patch[len(patch) // 2]), (turned[0] / k[0], turned[1] / k[1], 0.0)))
+        proposals.append(math.atan2(dot(edge, y), dot(edge, x)))
     angles = proposals[:1]
     for angle in proposals:
         for other in angles:

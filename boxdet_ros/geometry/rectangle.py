@@ -17,6 +17,7 @@ from boxdet_ros.geometry.pixels import (
     OCCLUDING,
     ON,
     Roi,
+    Turned,
     Vector,
     combine,
     dot,
@@ -28,6 +29,7 @@ from boxdet_ros.geometry.pixels import (
     row,
     scaled,
     scan,
+    turned_back,
 )
 
 _LINES = 14
@@ -198,6 +200,7 @@ def find_rectangle(
     color: Array,
     k: Pinhole,
     roi: Roi,
+    turned: Turned,
     samples: Array,
     patch: Array,
     spacing: int,
@@ -236,14 +239,15 @@ def find_rectangle(
 
     x, y, normal = row(axes, 0), row(axes, 1), row(axes, 2)
     deepest = 3 * max(span[0, 1] - span[0, 0], span[1, 1] - span[1, 0])
-    corners = np.empty((2, _CANDIDATES, 2, _CANDIDATES, 4))
+    # Each corner's pixel, and that of the point far below it: as they are, and in the axes of the rotated RoI.
+    corners, views = np.empty((2, 2, _CANDIDATES, 2, _CANDIDATES, 4)), 2 if turned[1] else 1
     for n in range(4 * _CANDIDATES**2):
         side_x, side_y, i, j = n % 2, n // 2 % 2, n // 4 % _CANDIDATES, n // 4 // _CANDIDATES
         corner: Vector = combine(x, lines[0, side_x, i], y, lines[1, side_y, j], normal, offset)
-        corners[side_x, i, side_y, j, 0], corners[side_x, i, side_y, j, 1] = project_inside(depth, k, corner)
-        corners[side_x, i, side_y, j, 2], corners[side_x, i, side_y, j, 3] = project_inside(
-            depth, k, moved(corner, normal, -deepest)
-        )
+        for end in range(2):
+            u, v = project_inside(depth, k, moved(corner, normal, -deepest * end))
+            for view, pixel in enumerate(((u, v), turned_back(turned, u, v))):
+                corners[view, side_x, i, side_y, j, 2 * end], corners[view, side_x, i, side_y, j, 2 * end + 1] = pixel
 
     # For each candidate, between each pair of the other axis's: evidence, cost so far, and whether a side may show.
     gains = np.empty((2, 2, _CANDIDATES, _CANDIDATES, _CANDIDATES, 3))
@@ -283,15 +287,16 @@ def find_rectangle(
         score -= (gains[1, 1, y1, x0, x1, 1] - gains[1, 0, y0, x0, x1, 1]) / steps_y
         if not score > max(best, -1e3) or min(steps_x, steps_y) < _MIN_SIDE_PX:
             continue
-        face = body = (math.inf, math.inf, -math.inf, -math.inf)
-        for n in range(4):
-            side_x, side_y = n % 2, n // 2
-            i, j = x1 if side_x else x0, y1 if side_y else y0
-            u, v = corners[side_x, i, side_y, j, 0], corners[side_x, i, side_y, j, 1]
-            face, body = grown(face, u, v), grown(body, u, v)
-            if gains[0, side_x, i, y0, y1, 2] or gains[1, side_y, j, x0, x1, 2]:
-                body = grown(body, corners[side_x, i, side_y, j, 2], corners[side_x, i, side_y, j, 3])
-        score -= _roi_cost(face, body, roi)
+        for view in range(views):
+            face = body = (math.inf, math.inf, -math.inf, -math.inf)
+            for n in range(4):
+                side_x, side_y = n % 2, n // 2
+                i, j = x1 if side_x else x0, y1 if side_y else y0
+                u, v = corners[view, side_x, i, side_y, j, 0], corners[view, side_x, i, side_y, j, 1]
+                face, body = grown(face, u, v), grown(body, u, v)
+                if gains[0, side_x, i, y0, y1, 2] or gains[1, side_y, j, x0, x1, 2]:
+                    body = grown(body, corners[view, side_x, i, side_y, j, 2], corners[view, side_x, i, side_y, j, 3])
+            score -= _roi_cost(face, body, turned[2] if view else roi) / views
         if score > best:
             best = score
             bounds[0, 0], bounds[0, 1], bounds[1, 0], bounds[1, 1] = (

@@ -27,7 +27,7 @@ class Page:
 
 def _coco(path: Path) -> tuple[list[str], list[Page]]:
     content = read_mapping(path)
-    names = {str(category["id"]): str(category["name"]) for category in content["categories"]}
+    names = {str(category["id"]): str(category["name"]).strip() for category in content["categories"]}
     pages = {
         str(image["id"]): Page(image["file_name"], np.array([image["width"], image["height"]], float))
         for image in content["images"]
@@ -63,10 +63,10 @@ def _cvat_shapes(image: ET.Element) -> Iterator[tuple[str, Array]]:
             sides = np.array([values[key] for key in ("left", "top", "width", "height")], float)
             yield values["label"], sides.reshape(2, 2).cumsum(axis=0)
         elif shape.tag == "cuboid":
-            corners = [
+            points = [
                 [values[axis + corner + end] for axis in "xy"] for corner in ("tl", "bl", "tr", "br") for end in "12"
             ]
-            yield values["label"], np.array(corners, float)
+            yield values["label"], np.array(points, float)
         elif shape.tag != "tag":
             raise ValueError(
                 f"{image.get('name')} has a {shape.tag}, which outlines no object; draw a box or a polygon"

@@ -1,7 +1,7 @@
 """Labelled photos: a dataset YAML, a YOLO folder, or a COCO or CVAT export."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -129,13 +129,20 @@ def _listed_image(listing: Path, line: str) -> Path:
     return path if (path := listing.parent / line).exists() else listing.parent / line.removeprefix("data/")
 
 
+def _images_below(folder: Path) -> Iterator[Path]:
+    yield from list_images(folder)
+    for part in sorted(folder.iterdir()):
+        if part.is_dir() and not part.name.startswith("."):
+            yield from _images_below(part)
+
+
 def read_source(path: Path) -> list[Sample]:
     """A folder with images at any depth (or its `images/`), or a text file that lists images."""
     if path.is_file():
         images = [_listed_image(path, line.strip()) for line in read_text(path).splitlines() if line.strip()]
     else:
         folder = path / "images" if (path / "images").is_dir() else path
-        images = [image for part in sorted(folder.glob("**/")) for image in list_images(part)]
+        images = list(_images_below(folder))
     if not images:
         raise BoxdetError(f"{path}: no images found")
     return [_sample(image) for image in images]

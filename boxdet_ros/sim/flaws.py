@@ -69,9 +69,8 @@ def _scratch(drawing: _Drawing, rng: Rng, card: Array, _photos: Photos) -> None:
 def _tear(drawing: _Drawing, rng: Rng, card: Array, _photos: Photos) -> None:
     slit = rng.random() < 0.4
     inner = _filled(_blob(rng, (55, rng.uniform(3, 8) if slit else rng.uniform(12, 36)), 0.2 if slit else 0.07))
-    inner = cv2.remap(
-        inner, *np.mgrid[:_SIDE, :_SIDE][::-1].astype(np.float32) + 3 * smooth_noise(rng, _SIDE, _SIDE, (9, 9)), 0
-    )
+    rows, columns = np.mgrid[:_SIDE, :_SIDE].astype(np.float32) + 3 * smooth_noise(rng, _SIDE, _SIDE, (9, 9))
+    inner = cv2.remap(inner, columns, rows, cv2.INTER_NEAREST)
     rim = np.roll(cv2.dilate(inner, np.ones(rng.integers(3, 9, 2), np.uint8)), rng.integers(-2, 3), 0)
     drawing.shade *= 1 - rng.uniform(0.1, 0.5) * cv2.blur(np.roll(rim, 3, 0), (4, 4))
     drawing.lay(rim, _fibres(rng, card, rng.uniform(1.2, 1.55)))

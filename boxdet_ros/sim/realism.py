@@ -26,8 +26,8 @@ def _wrap(color: Array, wrapped: Array, rng: Rng) -> Array:
     direction = rng.normal(0, 0.3)
     for x, y, turn, length, tone in rng.random((int(rng.integers(30, 200)), 5)).tolist():
         along = np.array([np.cos(direction + turn - 0.5), np.sin(direction + turn - 0.5)]) * width * 0.15 * length
-        ends = (np.array([x * width, y * height]) + np.array([along, -along])).astype(int).tolist()
-        cv2.line(film, *ends, (60 + 160 * tone**2,), 1 + (tone < 0.3) * 2, cv2.LINE_AA)
+        start, end = (np.array([x * width, y * height]) + np.array([along, -along])).astype(int).tolist()
+        cv2.line(film, start, end, (60 + 160 * tone**2,), 1 + (tone < 0.3) * 2, cv2.LINE_AA)
     opacity = cv2.merge([cv2.blur(film * wrapped, (2, 2))] * 3)
     return cv2.add(color, cv2.multiply(cv2.subtract(np.full_like(color, 235), color), opacity, scale=1 / 255))
 

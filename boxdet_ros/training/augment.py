@@ -92,8 +92,8 @@ def _labels(sample: Sample, shapes: list[Array], cell: Array) -> Labels:
     )
 
 
-def _tile(sample: Sample, imgsz: int, image: Array, cell: Array, rng: Rng | None) -> Labels:
-    """Fill the `cell` of `image` from one photo; with no `rng`, from its middle and unchanged."""
+def _tile(sample: Sample, imgsz: int, image: Array, cell: Array, rng: Rng | None, lit: bool = False) -> Labels:
+    """Fill the `cell` of `image` from one photo; with no `rng`, from its middle. `lit` adds random light."""
     photo, room = read_photo(sample.image), cell[2:] - cell[:2]
     scale, turn, focus = np.full(2, imgsz / max(photo.shape[:2])), np.eye(2), np.full(2, 0.5)
     if rng is not None:
@@ -107,7 +107,7 @@ def _tile(sample: Sample, imgsz: int, image: Array, cell: Array, rng: Rng | None
     # OpenCV counts from the middle of the first pixel; labels count from its corner.
     motion = np.c_[turn, shift + turn.sum(axis=1) / 2 - 0.5]
     part = cv2.warpAffine(resize(photo, *size.tolist()), motion, room.tolist(), borderValue=(PAD_VALUE,) * 3)
-    image[cell[1] : cell[3], cell[0] : cell[2]] = part if rng is None else relight(part, rng)
+    image[cell[1] : cell[3], cell[0] : cell[2]] = relight(part, rng) if lit and rng is not None else part
     return _labels(sample, [(shape * size) @ turn.T + shift + cell[:2] for shape in sample.shapes], cell)
 
 
@@ -117,19 +117,28 @@ def plain_window(sample: Sample, imgsz: int) -> tuple[Array, Labels]:
     return image, _tile(sample, imgsz, image, np.array([0, 0, imgsz, imgsz]), None)
 
 
-def training_window(first: Sample, pool: Sequence[Sample], imgsz: int, side: int, rng: Rng) -> tuple[Array, Labels]:
-    """A (side, side, 3) image with its labels. Some are mosaics that add three photos of `pool`."""
+def training_window(
+    first: Sample, pool: Sequence[Sample], imgsz: int, side: int, rng: Rng, harsh: bool = True
+) -> tuple[Array, Labels]:
+    """A (side, side, 3) image with its labels. Some `harsh` ones are occluded, or mosaics with photos of `pool`."""
     image = np.empty((side, side, 3), np.uint8)
-    x, y = (rng.uniform(0.35, 0.65, 2) * side).astype(int) if rng.random() < _MOSAIC_SHARE else (side, side)
+    x, y = (rng.uniform(0.35, 0.65, 2) * side).astype(int) if harsh and rng.random() < _MOSAIC_SHARE else (side, side)
     cells = [(left, top, right, bottom) for left, right in ((0, x), (x, side)) for top, bottom in ((0, y), (y, side))]
     scaled = imgsz if x == side else imgsz * 2 // 3
     tiles = [
-        _tile(pool[int(rng.integers(len(pool)))] if i else first, scaled, image, np.array(cell), rng)
+        _tile(
+            pool[int(rng.integers(len(pool)))] if i else first,
+            scaled,
+            image,
+            np.array(cell),
+            rng,
+            harsh or rng.random() < 0.4,
+        )
         for i, cell in enumerate(cells)
         if cell[2] > cell[0] and cell[3] > cell[1]
     ]
     labels = Labels(*(np.concatenate(column) for column in zip(*tiles, strict=True)))
-    if rng.random() < _OCCLUDED_SHARE:
+    if harsh and rng.random() < _OCCLUDED_SHARE:
         for box in labels.xyxy[rng.random(len(labels.xyxy)) < 0.4]:
             occlude(image, box, rng)
     return _warp(image, rng) if rng.random() < 0.35 else image, labels

@@ -1,5 +1,6 @@
 """Training batches. A batch depends on the seed and its step alone, so a resumed run sees what it would have seen."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,7 +26,9 @@ def as_batch(windows: Sequence[tuple[Array, Labels]]) -> Batch:
 
 
 class Batches(Dataset[Batch]):
-    """Indexed by step. An epoch shows each sample about `weight` times."""
+    """Indexed by step. An epoch shows each sample about `weight` times. From `calm_step` on, augmentation is milder."""
+
+    calm_step = math.inf
 
     def __init__(self, samples: Sequence[Sample], imgsz: int, crop: int, batch: int, seed: int, augment: bool) -> None:
         self.imgsz, self.crop, self.batch, self.seed, self.augment = imgsz, crop, batch, seed, augment
@@ -41,7 +44,7 @@ class Batches(Dataset[Batch]):
             self.epoch, self.order = epoch, [self.samples[i] for i in np.searchsorted(self.totals, marks)]
         rng = np.random.default_rng([self.seed, 1, step])
         windows = [
-            training_window(sample, self.order, self.imgsz, self.crop, rng)
+            training_window(sample, self.order, self.imgsz, self.crop, rng, step < self.calm_step)
             if self.augment
             else plain_window(sample, self.imgsz)
             for sample in self.order[place * self.batch : (place + 1) * self.batch]

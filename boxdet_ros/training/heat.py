@@ -19,7 +19,7 @@ def heat_map(network: Network, photo: Array, min_score: float) -> Array:
         maps = [level.requires_grad_() for level in network.features(torch.from_numpy(padded)[None])]
     logits = network.head(maps).logits.amax(1)
     chosen = (logits.sigmoid() >= min_score) | (logits == logits.max())
-    heat = np.zeros(padded.shape[:2], np.float32)
+    heat: Array = np.zeros(padded.shape[:2], np.float32)
     for level, gradient in zip(maps, torch.autograd.grad(logits[chosen].sum(), maps), strict=True):
         cells = (gradient.mean((2, 3), keepdim=True) * level.detach()).sum(1)[0].relu()
         # A finer level's mean gradient is spread over more cells.

@@ -43,7 +43,7 @@ class WTConv(nn.Module):
     def split(self, x: Tensor) -> list[Tensor]:
         """The four bands, each half the size, rounded up."""
         x = functional.pad(x, (0, 1, 0, 1))
-        return [functional.conv2d(x, band, stride=2, groups=self.width) for band in self.haar.split(self.width)]
+        return [functional.conv2d(x, band, stride=2, groups=self.width) for band in self.haar.chunk(4)]
 
     def join(self, bands: Sequence[Tensor], like: Tensor) -> Tensor:
         """The inverse of `split`, at the size of `like`."""
@@ -56,7 +56,7 @@ class WTConv(nn.Module):
         filtered = self.low[level](low)
         if level + 1 < len(self.low):
             filtered = filtered + self._bands(low, level + 1)
-        return self.join([filtered, *self.high[level](torch.cat(high, 1)).split(self.width, 1)], x)
+        return self.join([filtered, *self.high[level](torch.cat(high, 1)).chunk(3, 1)], x)
 
     def forward(self, x: Tensor) -> Tensor:
         y: Tensor = self.direct(x) + self._bands(x, 0)
@@ -125,7 +125,7 @@ class QuadrangleAttention(Penalized):
             cells = maps.reshape(-1, self.HEAD_WIDTH, down, n, across, n).permute(0, 2, 4, 3, 5, 1)
             return cells.reshape(-1, n * n, self.HEAD_WIDTH)
 
-        query, (key, value) = windows(self.query(padded)), map(windows, memory.split(self.HEAD_WIDTH, 1))
+        query, (key, value) = windows(self.query(padded)), map(windows, memory.chunk(2, 1))
         read = (query @ key.transpose(1, 2) * self.HEAD_WIDTH**-0.5).softmax(2) @ value
         read = read.reshape(-1, down, across, n, n, self.HEAD_WIDTH).permute(0, 5, 1, 3, 2, 4)
         read = read.reshape(batch, self.heads * self.HEAD_WIDTH, down * n, across * n)[:, :, :height, :width]

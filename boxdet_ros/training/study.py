@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,8 @@ def run_study(start: Checkpoint, samples: Sequence[Sample], plan: Plan, out: Pat
             f"{len(samples)} photos in {plan.folds} folds leave {len(samples) - len(folds[0])} to train on, but "
             f"--sizes asks for {max(plan.sizes)}; a study needs 2 folds or more, and a photo in each"
         )
-    record = read_mapping(path) if path.exists() else {"version": _FORMAT_VERSION, "plan": asdict(plan), "f1": {}}
+    record: dict[str, Any] = {"version": _FORMAT_VERSION, "plan": asdict(plan), "f1": {}}
+    record = read_mapping(path) if path.exists() else record
     if changed := [key for key, value in asdict(plan).items() if record.get("plan", {}).get(key) != value]:
         raise BoxdetError(
             f"{path} is of a study with other {', '.join(changed)}; repeat its command, or name another folder"

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 import time
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import torch
 from rich.progress import MofNCompleteColumn, Progress
 from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 
 from boxdet_ros.core.errors import BoxdetError
@@ -22,10 +24,12 @@ from boxdet_ros.training.checkpoint import Checkpoint
 from boxdet_ros.training.curves import write_curves
 from boxdet_ros.training.loss import LOSS_NAMES, Criterion, Target
 from boxdet_ros.training.network import Network, as_detector
+from boxdet_ros.training.ranks import rank, world_size
 
 STATE_FILE = "last.safetensors"
 _SAVE_EVERY_S = 60
 _BACKBONE_RATE = 0.5  # pretrained layers learn at this share of the rate
+_HARSH_SHARE = 0.75  # of the steps; the rest see pictures more like those at inference
 _FINAL_RATE = 0.02
 _MAX_WARMUP_STEPS = 150
 
@@ -61,6 +65,7 @@ class Trainer:
         if recipe.freeze:
             network.backbone.requires_grad_(False)
         self.network = network.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self._together = DistributedDataParallel(self.network) if world_size() > 1 else self.network
         self.average = copy.deepcopy(self.network).eval()
         groups: dict[tuple[bool, bool], list[Tensor]] = {}
         for name, parameter in network.named_parameters():
@@ -126,7 +131,7 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = self.recipe.lr * group["rate"] * learning_rate(self.step, steps)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-            prediction = self.network(batch[0].to(self.device))
+            prediction = self._together(batch[0].to(self.device))
         terms = self.criterion(prediction, [Target(*(part.to(self.device) for part in target)) for target in batch[1]])
         self.optimizer.zero_grad()
         terms.sum().backward()  # type: ignore[no-untyped-call]
@@ -147,13 +152,20 @@ class Trainer:
         batches = Batches(
             train, self.network.design.imgsz, self.recipe.crop, self.recipe.batch, self.recipe.seed, self.recipe.augment
         )
-        period = self.recipe.steps or batches.steps_an_epoch
+        world, leads = world_size(), rank() == 0
+        period = self.recipe.steps or max(1, batches.steps_an_epoch // world)
         steps, saved, losses = self.recipe.steps or self.recipe.epochs * period, time.monotonic(), []
-        workers = min(usable_cores() - 1, 16) if self.device.type == "cuda" else usable_cores() // 8
-        with Progress(*Progress.get_default_columns(), MofNCompleteColumn()) as progress:
+        batches.calm_step = _HARSH_SHARE * steps * world
+        cores = usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        workers = min(max(cores - 1, 0), 16) if self.device.type == "cuda" else cores // 8
+        with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), disable=not leads) as progress:
             bar = progress.add_task("Training", total=steps, completed=self.step)
-            for batch in DataLoader(batches, None, sampler=range(self.step, steps), num_workers=workers):
+            for batch in DataLoader(
+                batches, None, sampler=range(self.step * world + rank(), steps * world, world), num_workers=workers
+            ):
                 losses.append(self._learn(batch, steps))
+                if not leads:
+                    continue
                 progress.update(bar, advance=1, description=f"Training, loss {losses[-1].sum():.2f}")
                 epoch, place = divmod(self.step, period)
                 if place == 0 and val:
