@@ -176,6 +176,13 @@ def build_parser() -> argparse.ArgumentParser:
     command.add_argument("--frames", type=_count, default=15, metavar="N", help="bag: frames to label (default: 15)")
     _add_topic_options(command)
     _add_model_options(command)
+
+    command = add("doctor", "Check the install, and a bag or a live camera; give the remedy for each fault.")
+    command.add_argument("bag", type=Path, nargs="?", metavar="BAG")
+    command.add_argument("--camera", metavar="PRESET", help="listen to a live camera, named as for `camera:=`")
+    command.add_argument("--config", type=Path, metavar="YAML", help="the node's parameter file")
+    _add_topic_options(command)
+    _add_model_options(command)
     return parser
 
 

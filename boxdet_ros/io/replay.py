@@ -15,14 +15,14 @@ from boxdet_ros.io.messages import Messages
 from boxdet_ros.io.pairing import Pairing
 from boxdet_ros.io.rosbag import make_message, open_bag
 from boxdet_ros.io.streams import Pair, Stream, stamp_ns
-from boxdet_ros.io.topics import CameraTopics, find_camera
+from boxdet_ros.io.topics import SDK_IMAGES, CameraTopics, find_camera
 from boxdet_ros.io.transforms import TransformTree
 
 _MAX_WAITING = 30
-_SDK_IMAGES = "/image/data"
 
 
-def _read(reader: AnyReader, *topics: str) -> Iterator[tuple[str, int, Any]]:
+def read_messages(reader: AnyReader, *topics: str) -> Iterator[tuple[str, int, Any]]:
+    """The topic, time of recording and content of each message on these topics."""
     connections = [connection for connection in reader.connections if connection.topic in topics]
     for connection, time_ns, data in reader.messages(connections) if connections else ():
         yield connection.topic, time_ns, reader.deserialize(data, connection.msgtype)
@@ -34,17 +34,21 @@ class _Replay:
     def __init__(self, reader: AnyReader, topics: CameraTopics, settings: Settings) -> None:
         # The RealSense SDK's recordings have no frames: each stream has a Transform from the depth camera instead.
         # Nor do their streams share a clock, so images pair by the time of recording, within half a frame.
-        self.sdk = topics.color.endswith(_SDK_IMAGES)
+        self.sdk = topics.from_sdk
         self.max_skew = max(settings.max_skew, self.sdk * reader.duration / 2e9 / reader.topics[topics.color].msgcount)
         self.reader, self.topics, self.settings = reader, topics, settings
         self.tree, self.pairing = TransformTree(), Pairing(self.max_skew)
         self.waiting: deque[tuple[int, Pair]] = deque()
         # What holds for the whole recording is read first, however late it was sent.
-        self.infos = {topic: next(_read(reader, topic))[2] for topic in (topics.color_info, topics.depth_info) if topic}
-        for _, _, message in _read(reader, "/tf_static"):
+        self.infos = {
+            topic: next(read_messages(reader, topic))[2] for topic in (topics.color_info, topics.depth_info) if topic
+        }
+        for _, _, message in read_messages(reader, "/tf_static"):
             for stamped in message.transforms:
                 self.tree.add(stamped, static=True)
-        for _, _, transform in _read(reader, topics.color.removesuffix(_SDK_IMAGES) + "/tf/0") if self.sdk else ():
+        for _, _, transform in (
+            read_messages(reader, topics.color.removesuffix(SDK_IMAGES) + "/tf/0") if self.sdk else ()
+        ):
             header = Messages(make_message).header(0, "color")
             self.tree.add(
                 make_message(
@@ -68,7 +72,7 @@ class _Replay:
 
     def __iter__(self) -> Iterator[Frame | Result]:
         topics, latest, paired = self.topics, [0, 0], False
-        for topic, time_ns, message in _read(self.reader, topics.color, topics.depth, *self.infos, "/tf"):
+        for topic, time_ns, message in read_messages(self.reader, topics.color, topics.depth, *self.infos, "/tf"):
             if topic == "/tf":
                 for stamped in message.transforms:
                     self.tree.add(stamped, static=False)

@@ -1,11 +1,13 @@
 """Open and write bags with no ROS installed."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import apsw
 import numpy as np
 from rosbags.highlevel import AnyReader, AnyReaderError
 from rosbags.interfaces import (
@@ -25,6 +27,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.io.salvage import Salvaged, is_cut_off
 
 DEFINITIONS = Path(__file__).parent / "msg"
 _STORAGE_SUFFIXES = (".mcap", ".db3")
@@ -82,13 +85,18 @@ def is_bag(path: Path) -> bool:
 
 @contextmanager
 def open_bag(path: Path) -> Iterator[AnyReader]:
-    """A reader. A folder that lacks `metadata.yaml` is read from its storage files."""
+    """A reader. A folder that lacks `metadata.yaml`, or was cut off, is read from its storage files."""
     path = path.parent if path.name == "metadata.yaml" else path
-    paths = _storage_files(path) if path.is_dir() and not (path / "metadata.yaml").exists() else [path]
+    files = _storage_files(path) if path.is_dir() else [path]
+    paths: list[Any] = [Salvaged(file) if is_cut_off(file) else file for file in files]
+    if paths == files and (path / "metadata.yaml").exists():
+        paths = [path]
     try:
         with AnyReader(paths or [path], default_typestore=typestore()) as reader:
+            if reader.message_count and any(isinstance(each, Salvaged) for each in paths):
+                print(f"{path}: the recording was cut off; reading what is whole", file=sys.stderr)
             yield reader
-    except (AnyReaderError, Ros1Error, Ros2Error) as error:
+    except (AnyReaderError, Ros1Error, Ros2Error, apsw.Error) as error:
         raise BoxdetError(
             f"{path}: the bag cannot be read: {error} If recording was cut off, repair it first (see docs/cameras.md)"
         ) from error

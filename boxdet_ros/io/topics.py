@@ -12,6 +12,7 @@ from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.io.images import DEPTH_ENCODINGS
 from boxdet_ros.io.streams import frame_of
 
+SDK_IMAGES = "/image/data"
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 
 
@@ -23,6 +24,11 @@ class CameraTopics:
     depth: str
     color_info: str
     depth_info: str
+
+    @property
+    def from_sdk(self) -> bool:
+        """Whether the RealSense SDK recorded it."""
+        return self.color.endswith(SDK_IMAGES)
 
 
 def _first_messages(reader: AnyReader, types: tuple[str, ...]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from boxdet_ros.io.config import INPUTS
 from boxdet_ros.io.pairing import QUEUE
 from boxdet_ros.io.streams import Pair, Stream, stamp_ns
-from boxdet_ros.ros.health import Health
+from boxdet_ros.ros.health import Health, Topic
 
 IMAGES, INFOS = INPUTS[:2], INPUTS[2:]
 _COMPRESSED = ("/compressed", "/compressedDepth")
@@ -81,6 +81,7 @@ class CameraInputs:
         on_rewind: Callable[[], None],
     ) -> None:
         self._max_skew, self._health, self._on_pair, self._on_rewind = max_skew, health, on_pair, on_rewind
+        self._node = node
         self._infos: list[Any] = [None, None]
         self._restart()
         self.infos = [
@@ -94,6 +95,17 @@ class CameraInputs:
         """Call this every so often."""
         for subscription in (*self.infos, *self.images):
             subscription.follow()
+
+    def verdict(self) -> tuple[int, str]:
+        """A diagnostic level and its cause."""
+        topics = [Topic(source.topic, source.published, source.reliable) for source in self.images]
+        graph = [] if all(topic.published for topic in topics) else self._node.get_topic_names_and_types()
+        images = [
+            name
+            for name, types in graph
+            if types[0].endswith("Image") and "boxes/overlay" not in name and self._node.count_publishers(name)
+        ]
+        return self._health.verdict(topics, images)
 
     def _restart(self) -> None:
         self._latest_ns, self._filters = [0, 0], [message_filters.SimpleFilter() for _ in IMAGES]

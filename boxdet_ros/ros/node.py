@@ -16,7 +16,7 @@ from boxdet_ros.io.config import NODE_NAME, read_catalogue
 from boxdet_ros.io.streams import Pair
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.ros.capture import Capture
-from boxdet_ros.ros.health import ERROR, OK, Health, Topic
+from boxdet_ros.ros.health import ERROR, OK, Health
 from boxdet_ros.ros.inputs import CameraInputs
 from boxdet_ros.ros.lifetime import run_node
 from boxdet_ros.ros.outputs import Outputs
@@ -42,7 +42,9 @@ class DetectorNode(Node):
         self._buffer = tf2_ros.Buffer()
         self._listener = tf2_ros.TransformListener(self._buffer, self)
         self._health, self._outputs = Health(settings.max_skew), Outputs(self)
-        self._capture = Capture(self, settings.capture_timeout, lambda: f"the camera's state: {self._verdict()[1]}")
+        self._capture = Capture(
+            self, settings.capture_timeout, lambda: f"the camera's state: {self._inputs.verdict()[1]}"
+        )
         self._worker = Worker(self._pipeline, self._buffer, self._on_result)
         self._inputs = CameraInputs(self, settings.max_skew, self._health, self._on_pair, self._on_rewind)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -75,21 +77,11 @@ class DetectorNode(Node):
         self._capture.offer(job, result)
         self._health.saw_result(result, (self.get_clock().now().nanoseconds - result.header.stamp_ns) / 1e9)
 
-    def _verdict(self) -> tuple[int, str]:
-        topics = [Topic(source.topic, source.published, source.reliable) for source in self._inputs.images]
-        graph = [] if all(topic.published for topic in topics) else self.get_topic_names_and_types()
-        images = [
-            name
-            for name, types in graph
-            if types[0].endswith("Image") and "boxes/overlay" not in name and self.count_publishers(name)
-        ]
-        return self._health.verdict(topics, images)
-
     def _on_tick(self) -> None:
         if not self._worker.is_alive():
             raise BoxdetError("the pipeline stopped on the error above")
         self._inputs.follow_publishers()
-        (level, cause), detector, now = self._verdict(), self._pipeline.detector, time.monotonic()
+        (level, cause), detector, now = self._inputs.verdict(), self._pipeline.detector, time.monotonic()
         # Causes quote changing figures, so the same kind of cause counts as a repeat.
         kind = cause.partition(":")[0]
         if kind != self._logged[0] or (level >= ERROR and now - self._logged[1] > _REPEAT_LOG_S):

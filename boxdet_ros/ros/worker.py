@@ -31,6 +31,14 @@ class Job(NamedTuple):
     arrived: float
 
 
+def look_up(buffer: tf2_ros.Buffer, target: str, source: str, stamp_ns: int) -> Array:
+    """`target_from_source` (4, 4), if it is known now."""
+    try:
+        return transform_matrix(buffer.lookup_transform(target, source, Time(nanoseconds=stamp_ns)).transform)
+    except tf2_ros.TransformException as error:
+        raise FrameError("no_transform", f"there is no transform from {source} to {target}: {error}") from error
+
+
 class Worker(threading.Thread):
     """A pair that arrives while another is waiting replaces it. `done` is called on this thread."""
 
@@ -70,14 +78,10 @@ class Worker(threading.Thread):
         """Waits on the steady clock, since simulated time may stand still."""
         while True:
             try:
-                return transform_matrix(
-                    self._buffer.lookup_transform(target, source, Time(nanoseconds=stamp_ns)).transform
-                )
-            except tf2_ros.TransformException as error:
+                return look_up(self._buffer, target, source, stamp_ns)
+            except FrameError:
                 if self._stopping or time.monotonic() >= self._deadline:
-                    raise FrameError(
-                        "no_transform", f"there is no transform from {source} to {target}: {error}"
-                    ) from error
+                    raise
             time.sleep(_TF_POLL_S)
 
     def run(self) -> None:

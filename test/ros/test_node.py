@@ -17,7 +17,7 @@ from visualization_msgs.msg import MarkerArray
 
 from boxdet_ros.demo import write_demo_bag
 from boxdet_ros.io.camera_bag import write_camera_bag
-from boxdet_ros.io.config import read_camera_preset
+from boxdet_ros.io.config import INPUTS, read_camera_preset
 from boxdet_ros.io.messages import Messages
 from boxdet_ros.ros.outputs import make_message
 
@@ -193,3 +193,12 @@ def test_a_damaged_carton_leaves_the_picks(rig):
     picks.clear()
     rig.until(lambda: len(picks) > 2, camera.send)
     assert not picks[-1].detections and rig.heard["boxes/detections"][-1].detections[0].id == track
+
+
+def test_the_doctor_listens_to_a_live_camera(rig):
+    (preset := rig.folder / "camera.yaml").write_text(
+        json.dumps({name: f"{rig.get_namespace()}/{name}" for name in INPUTS})
+    )
+    camera, doctor = Camera(rig), rig.spawn("boxdet", "doctor", "--camera", preset, "--device", "cpu")
+    rig.until(lambda: doctor.poll() is not None, camera.send)
+    assert doctor.returncode == 0 and "depth is registered" in rig.log and "cv_bridge works" in rig.log, rig.log

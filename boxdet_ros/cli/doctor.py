@@ -1,0 +1,41 @@
+"""`boxdet doctor`."""
+
+import itertools
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from boxdet_ros.cli.options import settings_from
+from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.core.settings import Settings
+from boxdet_ros.installation import check_installation
+from boxdet_ros.io.checkup import Check, check_bag
+from boxdet_ros.io.config import read_camera_preset
+from boxdet_ros.io.rosbag import is_bag
+
+
+def _live(camera: str, settings: Settings) -> Iterator[Check]:
+    try:
+        from ament_index_python.packages import get_package_share_directory
+
+        from boxdet_ros.ros.checkup import check_camera
+    except ImportError as error:
+        raise BoxdetError(f"--camera needs ROS 2 ({error}); source it, and use `ros2 run boxdet_ros boxdet`") from error
+    presets = Path(get_package_share_directory("boxdet_ros")) / "config/cameras"
+    return check_camera(read_camera_preset(camera, presets), settings)
+
+
+def run(args: Namespace) -> None:
+    """Print each check. Any fault gives status 1."""
+    settings, faults = settings_from(args), 0
+    if args.bag and not (args.bag.exists() and is_bag(args.bag)):
+        raise BoxdetError(f"{args.bag} is not a bag")
+    for check in itertools.chain(
+        check_installation(settings),
+        check_bag(args.bag, settings, args.color_topic, args.depth_topic) if args.bag else (),
+        _live(args.camera, settings) if args.camera else (),
+    ):
+        faults += bool(check.remedy)
+        print(f"FAULT  {check.text}\n       Remedy: {check.remedy}" if check.remedy else f"ok     {check.text}")
+    if faults:
+        raise BoxdetError(f"faults found: {faults}")
