@@ -5,6 +5,6 @@ set -euo pipefail
 data=${1:?usage: ablation.sh DATA OUT} out=${2:?usage: ablation.sh DATA OUT}
 for arch in rew-yolo yolo-refb yolo11n; do
   resume=$([ ! -e "$out/$arch/last.safetensors" ] || echo --resume)
-  boxdet train "$data/data.yaml" --arch $arch --imgsz 256 --crop 160 --steps 700 --out "$out/$arch" $resume "${@:3}"
+  boxdet train "$data/data.yaml" --arch $arch --imgsz 256 --crop 160 --steps 700 --lr 0.0015 --out "$out/$arch" $resume "${@:3}"
   boxdet eval "$data/data.yaml" --model "$out/$arch" --fp32 --threads 1
 done

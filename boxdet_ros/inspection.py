@@ -29,17 +29,33 @@ class _Verdict:
     clean_looks: int = 0
 
 
+def _middle(finding: Finding) -> Array:
+    return np.asarray(np.reshape(finding.roi, (2, 2)).mean(axis=0))
+
+
+def _repeats(new: Finding, old: Finding) -> bool:
+    return new.label == old.label and bool(((old.roi[:2] <= _middle(new)) & (_middle(new) <= old.roi[2:])).all())
+
+
 def look_closely(inspectors: Sequence[Detector], color: Array, roi: list[float], min_score: float) -> list[Finding]:
-    """Findings in and around an RoI, in the image's pixels. The cut-out is not shrunk unless it exceeds 1024 px."""
+    """Findings in and around an RoI, in the image's pixels.
+
+    The cut-out is seen at the size that a model was trained on, for large flaws; and if that would lose detail, also
+    at full resolution, up to 1024 px.
+    """
     margin = _MARGIN * np.tile(np.subtract(roi[2:], roi[:2]), 2) * (-1, -1, 1, 1)
     x1, y1, x2, y2 = (roi + margin).clip(0).round().astype(int).tolist()
     cut = color[y1:y2, x1:x2]
-    findings: list[Finding] = []
     side = min(-(-max(cut.shape[:2]) // STRIDE) * STRIDE, _MAX_SIDE_PX)
-    for inspector in inspectors:
-        limit = inspector.limit_hw if inspector.fixed or side < max(inspector.limit_hw) else (side, side)
-        found = replace(inspector, limit_hw=limit)(cut, min_score)
-        findings += map(Finding, found.labels, found.scores.tolist(), (found.xyxy + np.tile((x1, y1), 2)).tolist())
+    sharper = [
+        replace(each, limit_hw=(side, side)) for each in inspectors if not each.fixed and side > max(each.limit_hw)
+    ]
+    findings: list[Finding] = []
+    for inspector in (*inspectors, *sharper):
+        found = inspector(cut, min_score)
+        for new in map(Finding, found.labels, found.scores.tolist(), (found.xyxy + np.tile((x1, y1), 2)).tolist()):
+            if not any(_repeats(new, old) for old in findings):
+                findings.append(new)
     return findings
 
 
@@ -60,7 +76,7 @@ class Inspection:
             [
                 replace(finding, roi=((finding.roi - corner) / size).tolist())
                 for finding in look_closely(self.inspectors, frame.color, roi, self.min_score)
-                if cv2.pointPolygonTest(outline, np.reshape(finding.roi, (2, 2)).mean(axis=0).tolist(), False) >= 0
+                if cv2.pointPolygonTest(outline, _middle(finding).tolist(), False) >= 0
             ],
         )
 

@@ -79,7 +79,7 @@ def test_unusable_models_are_refused_at_start(tmp_path, outputs, metadata, words
 
 
 def test_missing_and_corrupt_models(tmp_path):
-    with pytest.raises(BoxdetError, match=r"shipped model \(yolo-refb\)"):
+    with pytest.raises(BoxdetError, match=r"shipped model \(damage, foreign-objects, rew-yolo, yolo-refb\)"):
         load_detector("yolo-rebf")
     (tmp_path / "m.onnx").write_bytes((MODELS / "yolo-refb.onnx").read_bytes()[:9999])
     with pytest.raises(BoxdetError, match="not a usable ONNX model"):

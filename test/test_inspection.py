@@ -91,9 +91,9 @@ def test_live_frames_never_wait_and_old_verdicts_lapse():
     gate.set()
 
 
-def test_the_cut_out_is_not_shrunk():
+def test_the_cut_out_is_seen_whole_and_at_full_resolution():
     look_closely([blue_finder(sizes=(sizes := []))], np.zeros((2160, 3840, 3), np.uint8), [100, 100, 900, 500], 0.5)
-    assert sizes == [(480, 960)]
+    assert sizes == [(32, 64), (480, 960)]
 
 
 @pytest.mark.parametrize("kind", FLAWS)

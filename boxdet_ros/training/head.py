@@ -11,7 +11,9 @@ from boxdet_ros.training.blocks import conv
 
 HeadStyle = Literal["light", "yolo11", "yolov8", "separable"]
 _FIRST_STRIDE = 8
-_PRIOR = 0.01  # the share of cells that start out claiming an object
+# The score that cells start with. It must be below the share of cells that hold an object: otherwise the last layer
+# first learns to lower every score, and is slow to raise any again.
+_PRIOR = 0.0003
 # The upright set starts as the bounds themselves and is the one chosen; the diagonal set starts as a diamond.
 _VECTORS_AT_START = (1, 0, 0, 1, -1, 0, 0, -1, 0.5, 0.5, -0.5, 0.5, -0.5, -0.5, 0.5, -0.5, -1)
 
@@ -37,7 +39,7 @@ def _separable(c_in: int, c_out: int) -> nn.Sequential:
 def _branch(style: HeadStyle, width: int, hidden: int, biases: Sequence[float], label: bool = False) -> nn.Sequential:
     """One level's layers for one kind of output, which starts at `biases`."""
     last = nn.Conv2d(hidden, len(biases), 1)
-    nn.init.normal_(last.weight, std=0.01)
+    nn.init.normal_(last.weight, std=0.1 if label else 0.01)
     last.bias = nn.Parameter(torch.tensor(biases, dtype=torch.float32))
     if style == "light":
         return nn.Sequential(conv(width, hidden), last)
