@@ -28,8 +28,8 @@ render() {
     --layout pallet mixed store conveyor doorstep floor close wall pallet store mixed conveyor doorstep \
     --faces rack-warehouse.txt garage.txt --card "$photos/cardboard-textures" --backgrounds negatives.txt
 }
-render rendered-a 1 3250 &
-render rendered-b 2 3250
+render rendered-a 1 5000 &
+render rendered-b 2 5000
 wait $!
 render rendered-val 3 130
 
@@ -37,7 +37,7 @@ cat >data.yaml <<YAML
 names: [box]
 train: [rendered-a, rendered-b, rack-warehouse.txt, garage.txt, porch-fuyi.txt, loco.txt, negatives.txt]
 val: [rendered-val, rack-warehouse-val.txt, garage-val.txt, porch-fuyi-val.txt, loco-val.txt, negatives-val.txt]
-weights: {rack-warehouse.txt: 1.2, garage.txt: 4, porch-fuyi.txt: 7, loco.txt: 7, negatives.txt: 1.5}
+weights: {rack-warehouse.txt: 1.8, garage.txt: 6, porch-fuyi.txt: 10, loco.txt: 10, negatives.txt: 2.3}
 incomplete: [rack-warehouse.txt, loco.txt]
 faces: [rack-warehouse.txt, garage.txt]
 YAML

@@ -1,3 +1,4 @@
+import copy
 import zlib
 
 import numpy as np
@@ -11,6 +12,7 @@ from boxdet_ros.training.architectures import ARCHITECTURES
 from boxdet_ros.training.batches import Batches
 from boxdet_ros.training.bifpn import Fusion
 from boxdet_ros.training.blocks import REFB
+from boxdet_ros.training.depthwise import speed_up
 from boxdet_ros.training.export import export
 from boxdet_ros.training.fod import CARAFE, CBAM, Atrous
 from boxdet_ros.training.merge import DySample, QuadrangleAttention, WTConv, shape_penalty
@@ -183,3 +185,18 @@ def test_rounding_passes_its_errors_on():
     assert rounded / step == pytest.approx(np.round(rounded / step), abs=1e-3)
     error, plain = x @ (rounded - weights).T + shift, x @ (np.round(weights / step) * step - weights).T
     assert np.abs(error).mean() < 0.15 * np.abs(plain).mean()
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stride", "dilation", "bias"),
+    [(3, 1, 1, False), (5, 2, 1, False), (3, 2, 2, True), ((1, 7), 1, 1, True)],
+)
+def test_the_fast_depthwise_gradient_equals_pytorchs(kernel, stride, dilation, bias):
+    torch.manual_seed(0)
+    plain = torch.nn.Conv2d(6, 6, kernel, stride, 2, dilation, groups=6, bias=bias)
+    fast, x, gradients = copy.deepcopy(plain), torch.randn(2, 6, 9, 12, requires_grad=True), []
+    speed_up(fast)
+    assert type(fast) is not type(plain)
+    for layer in (plain, fast):
+        gradients.append(torch.autograd.grad(layer(x).square().sum(), [x, *layer.parameters()]))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)

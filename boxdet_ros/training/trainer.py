@@ -22,6 +22,7 @@ from boxdet_ros.scoring import examine
 from boxdet_ros.training.batches import Batch, Batches
 from boxdet_ros.training.checkpoint import Checkpoint
 from boxdet_ros.training.curves import write_curves
+from boxdet_ros.training.depthwise import speed_up
 from boxdet_ros.training.loss import LOSS_NAMES, Criterion, Target
 from boxdet_ros.training.network import Network, as_detector
 from boxdet_ros.training.ranks import rank, world_size
@@ -67,6 +68,7 @@ class Trainer:
         self.network = network.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self._together = DistributedDataParallel(self.network) if world_size() > 1 else self.network
         self.average = copy.deepcopy(self.network).eval()
+        speed_up(self.network)
         groups: dict[tuple[bool, bool], list[Tensor]] = {}
         for name, parameter in network.named_parameters():
             if parameter.requires_grad:
@@ -77,7 +79,7 @@ class Trainer:
                 for (pretrained, decayed), parameters in groups.items()
             ],
             betas=(0.9, 0.99),
-            foreach=True,
+            fused=True,
         )
         self._pairs = [
             [value for value in model.state_dict().values() if value.is_floating_point()]
