@@ -28,6 +28,7 @@ setup(
         "numpy>=1.22",
         "onnxruntime>=1.17",
         "opencv-python-headless>=4.5,<5",
+        "pillow>=9",
         "pyyaml>=5.4",
         "rich>=13",
         "rosbags>=0.11",

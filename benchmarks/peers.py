@@ -1,8 +1,9 @@
-"""What boxdet is timed against: Ultralytics' YOLO11n in ONNX Runtime, and a plane fit in Open3D."""
+"""What boxdet is timed against: Ultralytics' YOLO11n and its trainer, and a plane fit in Open3D."""
 
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +15,8 @@ import open3d
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.frame import Frame
 
+os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
+
 _CACHE = Path("~/.cache/boxdet_benchmarks").expanduser()
 _VOXEL = 0.005
 
@@ -22,7 +25,6 @@ def yolo_network(name: str, height: int, width: int) -> Callable[[], object]:
     """One fp32 pass of an Ultralytics network with one class, on one thread. It is untrained, which costs the same."""
     path = _CACHE / f"{name}-{width}x{height}.onnx"
     if not path.exists():
-        os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
         from ultralytics import YOLO
         from ultralytics.nn.tasks import DetectionModel
 
@@ -38,6 +40,17 @@ def yolo_network(name: str, height: int, width: int) -> Callable[[], object]:
     session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
     feed = {"images": np.random.default_rng(0).random((1, 3, height, width), dtype=np.float32)}
     return lambda: session.run(None, feed)
+
+
+def yolo_training(data: Path, imgsz: int, batch: int) -> float:
+    """Images a second of Ultralytics' trainer on YOLO11n, on the CPU, after two batches of warm-up."""
+    from ultralytics import YOLO
+
+    peer, ends = YOLO("yolo11n.yaml"), []
+    peer.add_callback("on_train_batch_end", lambda _: ends.append(time.perf_counter()))
+    quiet = {"val": False, "plots": False, "pretrained": False, "amp": False, "project": str(data.parent / "peer")}
+    peer.train(data=str(data), imgsz=imgsz, batch=batch, epochs=1, close_mosaic=0, device="cpu", workers=0, **quiet)
+    return batch * (len(ends) - 2) / (ends[-1] - ends[1])
 
 
 def open3d_fit(frame: Frame, roi: Array) -> object:

@@ -1,6 +1,6 @@
 """Time each stage beside its peer, on one thread, in one run. Prints Markdown tables.
 
-pip install '.[view]' ultralytics onnx && python benchmarks/speed.py
+Part of all.sh.
 """
 
 import os
@@ -8,31 +8,29 @@ import os
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
+from frames import grid, pallets
 from peers import open3d_fit, yolo_network
 
+from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.detection.detector import load_detector
 from boxdet_ros.geometry.fit import fit_boxes
 from boxdet_ros.io.frames import make_frame
+from boxdet_ros.io.images import decompress_colour, decompress_depth
 from boxdet_ros.io.messages import Messages
 from boxdet_ros.io.overlay import draw_overlay
 from boxdet_ros.io.rosbag import make_message
 from boxdet_ros.pipeline import Pipeline
-from boxdet_ros.sim.layouts import LAYOUTS
-from boxdet_ros.sim.shots import Shot, pinhole, random_shot
+from boxdet_ros.sim.shots import Shot
 
 _ROUNDS = 5
 _UP = np.array([0.0, 0, -1])
@@ -49,24 +47,16 @@ def timed(calls: Sequence[Callable[[], object]]) -> float:
     return statistics.fmean(statistics.median([once(call) for _ in range(_ROUNDS + 1)][1:]) for call in calls)
 
 
-def pallets(width: int, height: int, count: int) -> list[Shot]:
-    """Packed pallets that show 16 to 20 cartons."""
-    seeds = (
-        seed for seed in range(1000) if 16 <= len(random_shot("pallet", pinhole(320, 180), None, (90, seed)).rois) <= 20
-    )
-    return [random_shot("pallet", pinhole(width, height), "stereo", (90, next(seeds))) for _ in range(count)]
-
-
 def frame_of(shot: Shot) -> Frame:
     """With a rough up."""
     return replace(make_frame(shot.color, shot.depth_mm, shot.camera), up=_UP)
 
 
-def command(*arguments: object) -> float:
-    """Seconds that a `boxdet` command takes."""
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "boxdet_ros", *map(str, arguments)], check=True, capture_output=True)
-    return time.perf_counter() - start
+def compressed(form: str, header: bytes, suffix: str, pixels: Array) -> object:
+    """A CompressedImage."""
+    return make_message(
+        "sensor_msgs/msg/CompressedImage", format=form, data=header + cv2.imencode(suffix, pixels)[1].tobytes()
+    )
 
 
 def stages() -> None:
@@ -106,7 +96,17 @@ def stages() -> None:
                 for s in shots
             ]
         ),
+        "Decoding JPEG colour": timed(
+            [partial(decompress_colour, compressed("jpeg", b"", ".jpg", s.color)) for s in shots]
+        ),
+        "Decoding PNG depth": timed(
+            [partial(decompress_depth, compressed("compressedDepth", bytes(12), ".png", s.depth_mm)) for s in shots]
+        ),
     }
+    for shot in (grid(5, 4), grid(20, 10)):
+        rows[f"Fit, track and plan, {len(shot.rois)} cartons at 1920x1080"] = timed(
+            [partial(pipeline, frame_of(shot), Detections.from_rois(shot.rois))]
+        )
     for width, height in ((640, 360), (3840, 2160)):
         rows[f"Whole frame at {width}x{height}"] = timed(
             [partial(pipeline, frame_of(shot)) for shot in pallets(width, height, 3)]
@@ -125,28 +125,6 @@ def stages() -> None:
     )
 
 
-def commands() -> None:
-    """The simulator, and the command line from start to exit."""
-    camera = pinhole(640, 480)
-    print("\n| Command | Time |\n|---|---|")
-    for name, sensor in (("colour", None), ("colour and stereo depth", "stereo")):
-        ms = timed(
-            [partial(random_shot, layout, camera, sensor, (91, seed)) for layout in LAYOUTS for seed in range(3)]
-        )
-        print(f"| Simulator, 640x480, {name} | {1e3 / ms:.0f} scenes/s |")
-    with tempfile.TemporaryDirectory() as scratch:
-        one, bag = Path(scratch) / "one", Path(scratch) / "bag"
-        command("simulate", one, "--count", 1)
-        command("simulate", bag, "--format", "bag", "--count", 150)
-        print(f"| `boxdet --help` | {command('--help'):.2f} s |")
-        print(f"| `boxdet detect`, one frame | {command('detect', one):.1f} s |")
-        print(
-            "| `boxdet detect --json`, 5 s of 640x480 at 30 Hz | "
-            f"{command('detect', bag, '--json', Path(scratch) / 'out.jsonl'):.1f} s |"
-        )
-
-
 if __name__ == "__main__":
     cv2.setNumThreads(1)
     stages()
-    commands()

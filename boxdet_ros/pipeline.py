@@ -35,7 +35,7 @@ class Pipeline:
         self.inspection: Inspection | None = None
         if self.settings.inspectors:
             models = [
-                load_detector(name, self.settings.device, 1 if live else self.settings.threads)
+                load_detector(name, self.settings.device, 1 if live else self.settings.threads, any_size=True)
                 for name in self.settings.inspectors
             ]
             self.inspection = Inspection(

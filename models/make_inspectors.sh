@@ -15,7 +15,7 @@ train() {
   names=$(paste -sd, "$data/flaws/$1/classes.txt")
   echo "{names: [$names], train: flaws/$1, val: flaws-val/$1}" >"$data/$1.yaml"
   boxdet train "$data/$1.yaml" --arch "$2" --backbone mobilenetv4_conv_small.e2400_r224_in1k --imgsz 224 --crop 160 \
-    --steps 700 --lr 0.0015 --out "$out/$1-$2"
+    --steps 2500 --lr 0.0015 --out "$out/$1-$2"
 }
 train damage merge-yolo
 train foreign-objects yolo11n-fod

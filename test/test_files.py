@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import PIL.Image
 import pytest
 
 from boxdet_ros.core.errors import BoxdetError
@@ -8,7 +9,7 @@ from boxdet_ros.core.sku import Sku
 from boxdet_ros.io.calibration import read_calibration
 from boxdet_ros.io.config import read_catalogue, read_parameters
 from boxdet_ros.io.dataset import format_labels, parse_labels, read_dataset
-from boxdet_ros.io.files import replace_file, write_image
+from boxdet_ros.io.files import read_photo, replace_file, write_image
 
 
 def as_windows_saves(path, text):
@@ -31,6 +32,7 @@ def test_labels_round_trip_and_polygons_give_their_bounds():
         ("0 120 80 40 40", "not pixels"),
         ("0 0,5 0,5 0,1 0,1", "numbers"),
         ("0 .5 .5 .1", "class number"),
+        ("1e12 .5 .5 .1 .1", "class number"),
         ("0 nan 0 0 0", "shares"),
     ],
 )
@@ -60,6 +62,30 @@ def test_a_roboflow_export_saved_on_windows(tmp_path):
     as_windows_saves(tmp_path / "data.yaml", "train: ../train/images\nnc: 2\nnames:\n  0: tote\n  1: box\n")
     dataset = read_dataset(tmp_path)
     assert dataset.names == ["tote", "box"] and dataset.samples("train")[0].classes.tolist() == [1]
+
+
+def test_class_numbers_may_be_quoted_or_have_gaps(squares):
+    (squares / "data.yaml").write_text("train: images\nnames: {'10': lid, '2': tote, 0: box}")
+    names = read_dataset(squares).names
+    assert (len(names), names[0], names[2], names[10]) == (11, "box", "tote", "lid")
+
+
+def test_a_photo_is_turned_by_its_exif_tag(tmp_path):
+    upright, exif = np.repeat(np.uint8([0, 255]), 16 * 16 * 3).reshape(32, 16, 3), PIL.Image.Exif()
+    exif[0x0112] = 6
+    PIL.Image.fromarray(np.rot90(upright)).save(tmp_path / "a.jpg", exif=exif)
+    assert read_photo(tmp_path / "a.jpg") == pytest.approx(upright, abs=2)
+
+
+@pytest.mark.parametrize("side", [9000, 12000, 60000])
+def test_an_oversized_photo_is_refused_from_its_header(tmp_path, side):
+    write_image(tmp_path / "a.jpg", np.zeros((8, 8, 3), np.uint8))
+    data = bytearray((tmp_path / "a.jpg").read_bytes())
+    at = data.index(b"\xff\xc0") + 5
+    data[at : at + 4] = side.to_bytes(2, "big") * 2
+    (tmp_path / "a.jpg").write_bytes(data)
+    with pytest.raises(BoxdetError, match="at most 67 megapixels"):
+        read_photo(tmp_path / "a.jpg")
 
 
 def test_calibration_files(tmp_path):

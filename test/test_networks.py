@@ -84,10 +84,17 @@ def test_quadrangles_start_as_plain_windows_and_follow_their_transform():
     assert torch.allclose(block(x), x + block.project(read + block.position(x)), atol=1e-3)
     # Moved a whole window to the right, it is off the map and reads the mirror image: the same cells.
     plain = block(x)
-    block.transforms.bias.data[5] = 2
+    block.transforms.bias.data[5] = 3 * np.arctanh(2 / 3)
     assert torch.allclose(block(x), plain, atol=1e-3)
     block.transforms.bias.data[5] = 1
     assert not torch.allclose(block(x), plain, atol=1e-1)
+
+
+def test_extreme_transforms_keep_gradients_finite():
+    block = scrambled(QuadrangleAttention(32)).train()
+    block.transforms.bias.data[0] = 200
+    (block(torch.randn(2, 32, 8, 8)).sum() + block.take_penalty()).backward()
+    assert all(parameter.grad.isfinite().all() for parameter in block.parameters())
 
 
 def test_the_quadrangle_penalty_wants_long_level_windows():

@@ -18,6 +18,7 @@ from boxdet_ros.io.messages import Messages
 from boxdet_ros.io.replay import read_bag
 from boxdet_ros.io.rosbag import BagWriter, make_message, open_bag, typestore
 from boxdet_ros.io.transforms import TransformTree
+from boxdet_ros.sim.shots import pinhole
 
 MESSAGES, MS = Messages(make_message), 10**6
 SIZE = (0.4, 0.3, 0.25)
@@ -34,7 +35,7 @@ def bag(shot, tmp_path):
     return tmp_path / "bag"
 
 
-def custom_bag(path, shot, events, depth_frame="camera"):
+def custom_bag(path, shot, events, depth_frame="camera", start_ms=0):
     """Events are (topic, stamp in ms), recorded in the order given."""
     with closing(BagWriter(path)) as writer:
         for time, (topic, stamp) in enumerate([("/cam/color/camera_info", 0), *events]):
@@ -50,7 +51,7 @@ def custom_bag(path, shot, events, depth_frame="camera"):
                         else (shot.color, stamp * MS, "camera")
                     )
                 )
-            writer.write(topic, time * 10 * MS, message)
+            writer.write(topic, (start_ms + time * 10) * MS, message)
     return path
 
 
@@ -93,13 +94,14 @@ def test_a_bag_to_json_pictures_and_a_bag(boxdet, bag, tmp_path):
     assert status == 1 and "already exists" in error and records(tmp_path / "r.jsonl") == found
 
 
-@pytest.mark.parametrize("container", ["ros1", "sqlite3", "no metadata"])
+@pytest.mark.parametrize("container", ["ros1", "sqlite3", "no metadata", "zstd file", "zstd message"])
 def test_containers_give_the_same_frames(bag, tmp_path, container):
     expected, other = (
         list(read_bag(bag, Settings(fixed_frame="odom"))),
         tmp_path / ("old.bag" if container == "ros1" else "other"),
     )
-    convert([bag], other, "sqlite3", 8, None, "file", None, None, (), (), (), ())
+    compression, mode = container.split() if "zstd" in container else (None, "file")
+    convert([bag], other, "sqlite3", 8, compression, mode, None, None, (), (), (), ())
     if container == "no metadata":
         (other / "metadata.yaml").unlink()
     for ours, theirs in zip(expected, read_bag(other, Settings(fixed_frame="odom")), strict=True):
@@ -117,6 +119,48 @@ def test_nearest_stamps_pair_and_a_loop_resumes(shot, tmp_path):
     ]
     frames = read_bag(custom_bag(tmp_path / "bag", shot, events), Settings())
     assert [frame.header.stamp_ns // MS for frame in frames] == [1030, 5, 38]
+
+
+def test_split_files_are_read_in_order(shot, tmp_path):
+    (tmp_path / "split").mkdir()
+    for number in (2, 10):
+        part = custom_bag(tmp_path / f"part{number}", shot, pairs(100 * number), start_ms=100 * number)
+        next(part.glob("*.mcap")).rename(tmp_path / f"split/bag_{number}.mcap")
+    assert [frame.header.stamp_ns // MS for frame in read_bag(tmp_path / "split", Settings())] == [200, 1000]
+
+
+def test_pairing_stops_while_the_skew_is_too_large(shot, tmp_path):
+    skews = [0, 10, 100, 700, 100, 10, 0]
+    events = [
+        event
+        for i, skew in enumerate(skews)
+        for event in (("/cam/color/image", 1000 * i), ("/cam/depth/image", 1000 * i + skew))
+    ]
+    frames = read_bag(custom_bag(tmp_path / "bag", shot, events), Settings())
+    assert [frame.header.stamp_ns // MS for frame in frames] == [0, 1000, 5000, 6000]
+
+
+def test_each_frame_is_checked_as_sizes_change(boxdet, shot, tmp_path):
+    small = snap([carton(SIZE, yaw=0.4)], AHEAD, camera=pinhole(424, 240))
+    steps = [
+        (shot, shot, shot.depth_mm),
+        (shot, shot, small.depth_mm),  # another shape
+        (shot, shot, shot.depth_mm[::2, ::2]),
+        (shot, small, small.depth_mm),  # the camera is back at another size, ahead of its CameraInfo
+        (small, small, small.depth_mm),
+    ]
+    with closing(BagWriter(tmp_path / "bag")) as writer:
+        for i, (calibrated, seen, depth) in enumerate(steps):
+            writer.write("/cam/color/camera_info", 3 * i, MESSAGES.camera_info(calibrated.camera, 0, "camera"))
+            writer.write("/cam/color/image", 3 * i + 1, MESSAGES.image(seen.color, 66 * i * MS, "camera"))
+            writer.write("/cam/depth/image", 3 * i + 2, MESSAGES.image(depth, 66 * i * MS, "camera"))
+    assert boxdet("detect", tmp_path / "bag", "--json", tmp_path / "r.jsonl")[0] == 0
+    found = records(tmp_path / "r.jsonl")
+    assert [record["status"] for record in found] == ["ok", "unregistered_depth", "ok", "bad_calibration", "ok"]
+    assert "640x480" in found[3]["message"] and "424x240" in found[3]["message"] and not found[3]["boxes"]
+    assert np.array([record["boxes"][0]["size"] for record in found[::2]]) == pytest.approx(
+        np.tile(SIZE, (3, 1)), abs=0.015
+    )
 
 
 def test_late_tf_is_waited_for_and_missing_tf_names_both_frames(shot, tmp_path):

@@ -104,7 +104,7 @@ def _number(name: str, value: Any) -> float:
     try:
         if not isinstance(value, bool) and math.isfinite(float(value)):
             return float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         pass
     raise BoxdetError(f"{name}: expected a number, got {value!r}")
 

@@ -4,17 +4,21 @@ import hashlib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
+import onnxruntime
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.detection.gpu import gpu_providers, open_on_gpu
 from boxdet_ros.detection.heads import Head, decode, identify
 from boxdet_ros.detection.letterbox import PAD_VALUE, letterbox
 from boxdet_ros.detection.session import CPU, find_model, int8_twin, open_session
 
 FORMAT_VERSION = 1
+_MAX_INPUT_PX = 4096
 _FLOAT_INPUTS = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
 
@@ -39,43 +43,64 @@ class Detector:
         return replace(found, xyxy=xyxy, rotated=rotated)[(xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)]
 
 
-def load_detector(model: str = "yolo-refb", device: str = "auto", threads: int = 0, int8: bool = True) -> Detector:
+def _cpu_session(path: Path, threads: int, int8: bool) -> tuple[onnxruntime.InferenceSession, Path]:
+    if int8 and int8_twin(path).exists():
+        twin = open_session(int8_twin(path), threads)
+        # A twin left behind by an earlier model of the same name must not stand in for this one.
+        source = twin.get_modelmeta().custom_metadata_map.get("source_sha256")
+        if source == hashlib.sha256(path.read_bytes()).hexdigest():
+            return twin, int8_twin(path)
+    return open_session(path, threads), path
+
+
+def load_detector(
+    model: str = "yolo-refb", device: str = "auto", threads: int = 0, int8: bool = True, any_size: bool = False
+) -> Detector:
     """Open one of our exports or an Ultralytics one, and run it once.
 
-    On the CPU, the model's INT8 twin is preferred.
+    On the CPU, the model's INT8 twin is preferred. On a GPU, the input has one size unless `any_size` is set.
     """
-    path = find_model(model)
-    session = open_session(path, device, threads)
-    if int8 and session.get_providers()[0] == CPU and int8_twin(path).exists():
-        twin = open_session(int8_twin(path), "cpu", threads)
-        # A twin left behind by an earlier model of the same name must not stand in for this one.
-        if (
-            twin.get_modelmeta().custom_metadata_map.get("source_sha256")
-            == hashlib.sha256(path.read_bytes()).hexdigest()
-        ):
-            session, path = twin, int8_twin(path)
-    metadata, (entry, *others) = session.get_modelmeta().custom_metadata_map, session.get_inputs()
+    original, has_gpu = find_model(model), bool(gpu_providers(device))
+    session, path = _cpu_session(original, threads, int8)
+    metadata, (entry, *others) = session.get_modelmeta().custom_metadata_map, session.get_inputs() or [None]
     ours = "boxdet_format" in metadata
     if ours and metadata["boxdet_format"] != str(FORMAT_VERSION):
         raise BoxdetError(f"{path}: model format {metadata['boxdet_format']} needs a newer boxdet_ros")
+    if entry is None:
+        raise BoxdetError(f"{path}: it has no input")
     if not ours and (others or entry.type not in _FLOAT_INPUTS or len(entry.shape) != 4 or entry.shape[1] != 3):
         raise BoxdetError(f"{path}: expected one float input of shape (1, 3, H, W), got {entry.type} {entry.shape}")
 
-    def outputs(image: Array, names: list[str] | None) -> list[Array]:
+    def tensor(image: Array) -> Array:
         if not ours:
             image = np.multiply(image.transpose(2, 0, 1), 1 / 255, dtype=_FLOAT_INPUTS[entry.type], order="C")
-        return list(session.run(names, {entry.name: image[None]}))
+        return image[None]
 
     fixed = not ours and all(isinstance(side, int) for side in entry.shape[2:])
     sides = entry.shape[2:] if fixed else [int(side) for side in re.findall(r"\d+", metadata.get("imgsz", ""))] or [640]
+    if not 0 < min(sides) <= max(sides) <= _MAX_INPUT_PX:
+        raise BoxdetError(f"{path}: expected input sides of 1 to {_MAX_INPUT_PX} px, got {sides}")
     limit_hw = (sides[0], sides[-1])
+    blank = tensor(np.full((*limit_hw, 3), PAD_VALUE, np.uint8))
     try:
-        trial = outputs(np.full((*limit_hw, 3), PAD_VALUE, np.uint8), None)
+        trial = session.run(None, {entry.name: blank})
         head = identify([output.shape for output in trial], metadata)
     except Exception as error:  # ours, or ONNX Runtime's, which share no narrower base class
         raise BoxdetError(f"{path}: {' '.join(str(error).split())}") from error
     decode(trial[0], head, 1.0)  # compiles the suppression
+
+    steady = fixed or not any_size
+    named = {name: side for name, side in zip(entry.shape, blank.shape, strict=True) if isinstance(name, str)}
+    if has_gpu and (on_gpu := open_on_gpu(original, device, *((named, blank) if steady else ({}, None)))):
+        run, provider = on_gpu
+        return Detector(lambda image: run(tensor(image)), head, limit_hw, steady, str(original), provider, metadata)
     first = [session.get_outputs()[0].name]
     return Detector(
-        lambda image: outputs(image, first)[0], head, limit_hw, fixed, str(path), session.get_providers()[0], metadata
+        lambda image: session.run(first, {entry.name: tensor(image)})[0],
+        head,
+        limit_hw,
+        fixed,
+        str(path),
+        CPU,
+        metadata,
     )

@@ -1,6 +1,7 @@
-"""Find a model file and open it on the best ONNX Runtime provider."""
+"""Find a model file and open it in ONNX Runtime."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ from boxdet_ros.core.errors import BoxdetError
 MODELS = Path(__file__).parent.parent / "models"
 MAX_MODEL_BYTES = 1 << 30
 CPU = "CPUExecutionProvider"
-_GPUS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider"}
 _MAX_DEFAULT_THREADS = 4  # a network this small gains nothing from more
 
 
@@ -37,35 +37,21 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _providers(device: str) -> list[Any]:
-    available = onnxruntime.get_available_providers()
-    if device in _GPUS and _GPUS[device] not in available:
-        raise BoxdetError(
-            f"device {device} is not available: ONNX Runtime offers {', '.join(available)}. Install onnxruntime-gpu"
-        )
-    wanted = {"auto": ["tensorrt", "cuda"], "tensorrt": ["tensorrt", "cuda"], "cuda": ["cuda"], "cpu": []}[device]
-    cache = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "boxdet_tensorrt"
-    tensorrt = {"trt_fp16_enable": True, "trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache)}
-    return [(_GPUS[gpu], tensorrt if gpu == "tensorrt" else {}) for gpu in wanted if _GPUS[gpu] in available]
-
-
-def open_session(path: Path, device: str, threads: int) -> onnxruntime.InferenceSession:
-    """`threads` 0 leaves one core for the camera driver.
-
-    A GPU that was asked for by name and fails to start is an error.
+def open_session(
+    path: Path, threads: int, providers: Sequence[Any] = (), sides: Mapping[str, int] | None = None
+) -> onnxruntime.InferenceSession:
+    """`threads` 0 leaves one core for the camera driver. `providers` come before the CPU, and `sides` fix symbolic
+    dimensions.
     """
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or min(max(1, usable_cores() - 1), _MAX_DEFAULT_THREADS)
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    providers: list[Any] = [*_providers(device), (CPU, {})]
+    for name, side in (sides or {}).items():
+        options.add_free_dimension_override_by_name(name, side)
     try:
-        session = onnxruntime.InferenceSession(str(path), options, providers=providers)
+        session = onnxruntime.InferenceSession(str(path), options, providers=[*providers, (CPU, {})])
     except Exception as error:  # ONNX Runtime's errors share no narrower base class
         raise BoxdetError(f"{path}: not a usable ONNX model: {' '.join(str(error).split())}") from error
-    if device in _GPUS and session.get_providers()[0] != _GPUS[device]:
-        raise BoxdetError(
-            f"device {device} failed to start, leaving {session.get_providers()[0]}; check its driver and libraries"
-        )
     session.disable_fallback()
     return session

@@ -12,8 +12,8 @@ from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.result import Result
 from boxdet_ros.core.settings import Settings
-from boxdet_ros.io.replay import read_bag, read_messages
-from boxdet_ros.io.rosbag import open_bag
+from boxdet_ros.io.replay import read_bag
+from boxdet_ros.io.rosbag import open_bag, read_messages
 from boxdet_ros.io.streams import stamp_ns
 from boxdet_ros.io.topics import find_camera
 

@@ -18,6 +18,7 @@ from boxdet_ros.io.files import list_images, read_mapping, read_photo, read_text
 SPLITS = ("train", "val", "test")
 _CLASS_LISTS = ("obj.names", "labels/classes.txt", "classes.txt")
 _HELD_OUT_EVERY = 10
+_MAX_CLASSES = 10_000
 _MAX_COORDINATE = 1.5  # tools let a box run a little over the border; far more means pixels
 
 
@@ -93,7 +94,7 @@ def parse_labels(text: str, origin: str) -> tuple[Array, Array, dict[int, Array]
             raise BoxdetError(
                 f"{origin}:{number}: expected numbers split by spaces, got {line.strip()[:60]!r}"
             ) from None
-        if not (label >= 0 and label.is_integer()) or len(values) < 4 or len(values) % 2:
+        if not (0 <= label < _MAX_CLASSES and label.is_integer()) or len(values) < 4 or len(values) % 2:
             raise BoxdetError(f"{origin}:{number}: expected a class number, then cx cy w h or a polygon's x y pairs")
         if not all(abs(value) <= _MAX_COORDINATE for value in values):
             raise BoxdetError(f"{origin}:{number}: coordinates must be shares of the image (0 to 1), not pixels")
@@ -214,8 +215,12 @@ def _read_yaml(path: Path, wanted: tuple[str, ...]) -> Dataset:
         }
         for split in wanted
     }
-    ordered = [names[key] for key in sorted(names)] if isinstance(names, dict) else names
-    return Dataset([str(name) for name in ordered], splits)
+    if isinstance(names, dict):  # the numbers may be quoted, and may have gaps
+        numbered = {int(key): name for key, name in names.items() if re.fullmatch(r"\d{1,4}", str(key))}
+        if len(numbered) < len(names):
+            raise BoxdetError(f"{path}: the keys of `names` must be class numbers, got {list(names)}")
+        names = [numbered.get(number, f"class{number}") for number in range(max(numbered) + 1)]
+    return Dataset([str(name) for name in names], splits)
 
 
 def read_dataset(path: Path, wanted: tuple[str, ...] = ("train", "val")) -> Dataset:

@@ -1,19 +1,25 @@
 """Reading and writing single files, with errors that name the file."""
 
+import io
 import json
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+import PIL.Image
 import yaml
 
 from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.camera import MAX_SIDE_PX
 from boxdet_ros.core.errors import BoxdetError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 MAX_TEXT_BYTES = 64 << 20
+MAX_IMAGE_BYTES = 512 << 20
+_TOO_LARGE = f"an image may have at most {MAX_SIDE_PX**2 / 1e6:.0f} megapixels; scale it down"
 
 
 def read_text(path: Path) -> str:
@@ -32,7 +38,7 @@ def read_mapping(path: Path, as_text: bool = False) -> dict[Any, Any]:
     try:
         # `rostopic echo` ends its output with a document separator, hence the first document only.
         content = json.loads(text) if path.suffix.lower() == ".json" else next(yaml.load_all(text, loader), None)
-    except (ValueError, yaml.YAMLError) as error:
+    except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise BoxdetError(f"{path}: cannot be parsed: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict):
         raise BoxdetError(f"{path}: expected a mapping of names to values, got {type(content).__name__}")
@@ -55,13 +61,29 @@ def list_photos(path: Path) -> dict[str, Path]:
     return by_stem if len(by_stem) == len(photos) else {photo.name: photo for photo in photos}
 
 
-def read_image(path: Path, flags: int = cv2.IMREAD_UNCHANGED) -> Array:
-    """An image as OpenCV decodes it."""
-    data = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(data, flags) if data.size else None
+def decode_image(data: bytes, name: object, flags: int = cv2.IMREAD_UNCHANGED) -> Array:
+    """An image as OpenCV decodes it. The size is checked first, from the header."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            width, height = PIL.Image.open(io.BytesIO(data)).size
+        if width * height > MAX_SIDE_PX**2:
+            raise BoxdetError(f"{name} is {width}x{height}, and {_TOO_LARGE}")
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    except PIL.Image.DecompressionBombError:
+        raise BoxdetError(f"{name}: {_TOO_LARGE}") from None
+    except (OSError, ValueError, cv2.error):
+        image = None
     if image is None:
-        raise BoxdetError(f"{path}: not an image, or cut short")
+        raise BoxdetError(f"{name} is truncated, damaged or not an image")
     return image
+
+
+def read_image(path: Path, flags: int = cv2.IMREAD_UNCHANGED) -> Array:
+    """`decode_image` of a file."""
+    if path.stat().st_size > MAX_IMAGE_BYTES:
+        raise BoxdetError(f"{path}: an image file may be at most {MAX_IMAGE_BYTES >> 20} MiB")
+    return decode_image(path.read_bytes(), path, flags)
 
 
 def read_photo(path: Path) -> Array:

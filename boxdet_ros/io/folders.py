@@ -77,7 +77,7 @@ def read_rois(path: Path) -> dict[str, Array]:
             if not isinstance(rows, list) or len(rows) > MAX_DETECTIONS:
                 raise ValueError
             rois[str(name)] = np.array(rows, np.float64).reshape(len(rows), 4)
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, OverflowError):
             raise BoxdetError(
                 f"{path}: frame {name!r} must have a list of up to {MAX_DETECTIONS} [x1, y1, x2, y2]"
             ) from None

@@ -9,8 +9,9 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import MAX_SIDE_PX
-from boxdet_ros.core.errors import FrameError
+from boxdet_ros.core.errors import BoxdetError, FrameError
 from boxdet_ros.core.jit import compiled
+from boxdet_ros.io.files import decode_image
 
 DEPTH_ENCODINGS = ("16UC1", "mono16", "32FC1")
 # Channels, and OpenCV's conversion to RGB. OpenCV names a Bayer pattern by its second row.
@@ -112,12 +113,10 @@ def decode_rvl(words: Array, depth: Array) -> bool:
 
 
 def _decoded(data: bytes, what: str) -> Array:
-    if data.startswith(b"\x89PNG") and len(data) >= 24:
-        _check_size(*struct.unpack_from(">II", data, 16))
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED) if data else None
-    if image is None:
-        raise FrameError("bad_image", f"compressed {what} is truncated or damaged")
-    return image
+    try:
+        return decode_image(data, f"compressed {what}")
+    except BoxdetError as error:
+        raise FrameError("bad_image", str(error)) from error
 
 
 def decompress_colour(message: Any) -> Array:

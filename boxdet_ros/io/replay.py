@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from rosbags.highlevel import AnyReader
 
@@ -13,19 +12,12 @@ from boxdet_ros.core.result import Result
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.io.messages import Messages
 from boxdet_ros.io.pairing import Pairing
-from boxdet_ros.io.rosbag import make_message, open_bag
+from boxdet_ros.io.rosbag import make_message, open_bag, read_messages
 from boxdet_ros.io.streams import Pair, Stream, stamp_ns
 from boxdet_ros.io.topics import SDK_IMAGES, CameraTopics, find_camera
 from boxdet_ros.io.transforms import TransformTree
 
 _MAX_WAITING = 30
-
-
-def read_messages(reader: AnyReader, *topics: str) -> Iterator[tuple[str, int, Any]]:
-    """The topic, time of recording and content of each message on these topics."""
-    connections = [connection for connection in reader.connections if connection.topic in topics]
-    for connection, time_ns, data in reader.messages(connections) if connections else ():
-        yield connection.topic, time_ns, reader.deserialize(data, connection.msgtype)
 
 
 class _Replay:
@@ -41,7 +33,9 @@ class _Replay:
         self.waiting: deque[tuple[int, Pair]] = deque()
         # What holds for the whole recording is read first, however late it was sent.
         self.infos = {
-            topic: next(read_messages(reader, topic))[2] for topic in (topics.color_info, topics.depth_info) if topic
+            topic: next((info for _, _, info in read_messages(reader, topic)), None)
+            for topic in (topics.color_info, topics.depth_info)
+            if topic
         }
         for _, _, message in read_messages(reader, "/tf_static"):
             for stamped in message.transforms:

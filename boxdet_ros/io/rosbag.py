@@ -1,15 +1,14 @@
 """Open and write bags with no ROS installed."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import apsw
 import numpy as np
-from rosbags.highlevel import AnyReader, AnyReaderError
+from rosbags.highlevel import AnyReader
 from rosbags.interfaces import (
     Connection,
     Nodetype,
@@ -20,8 +19,6 @@ from rosbags.interfaces import (
     QosReliability,
     QosTime,
 )
-from rosbags.rosbag1 import ReaderError as Ros1Error
-from rosbags.rosbag2 import ReaderError as Ros2Error
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
@@ -31,6 +28,8 @@ from boxdet_ros.io.salvage import Salvaged, is_cut_off
 
 DEFINITIONS = Path(__file__).parent / "msg"
 _STORAGE_SUFFIXES = (".mcap", ".db3")
+_READ_TYPES = {"Image", "CompressedImage", "CameraInfo", "RegionOfInterest", "Header", "Time"}
+_READ_TYPES |= {"TFMessage", "TransformStamped", "Transform", "Vector3", "Quaternion"}
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST,
@@ -84,6 +83,40 @@ def is_bag(path: Path) -> bool:
 
 
 @contextmanager
+def _reading(paths: Sequence[Any]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # on damaged data the reader raises whatever its decoders do, MemoryError included
+        cause = " ".join(str(error).split()).rstrip(".")[:300] or type(error).__name__
+        raise BoxdetError(
+            f"{paths[0].resolve()}: the bag cannot be read: {cause}. If recording was cut off, repair it first (see "
+            "docs/cameras.md)"
+        ) from error
+
+
+def _check_definitions(store: Typestore) -> None:
+    """A bag brings its own definitions, and those that we read must have the standard fields."""
+    for name in store.fielddefs.keys() & typestore().fielddefs.keys():
+        theirs, ours = ({key.lower() for key, _ in each.fielddefs[name][1]} for each in (store, typestore()))
+        if name.rpartition("/")[2] in _READ_TYPES and ours - theirs:
+            raise ValueError(f"its definition of {name} lacks {', '.join(sorted(ours - theirs))}")
+
+
+def raw_messages(reader: AnyReader, connections: list[Connection]) -> Iterator[tuple[Connection, int, bytes]]:
+    """The connection, time of recording and serialized content of each message."""
+    with _reading(reader.paths):
+        yield from reader.messages(connections) if connections else ()
+
+
+def read_messages(reader: AnyReader, *topics: str) -> Iterator[tuple[str, int, Any]]:
+    """The topic, time of recording and content of each message on these topics."""
+    for connection, time_ns, data in raw_messages(reader, [c for c in reader.connections if c.topic in topics]):
+        with _reading(reader.paths):
+            message = reader.deserialize(data, connection.msgtype)
+        yield connection.topic, time_ns, message
+
+
+@contextmanager
 def open_bag(path: Path) -> Iterator[AnyReader]:
     """A reader. A folder that lacks `metadata.yaml`, or was cut off, is read from its storage files."""
     path = path.parent if path.name == "metadata.yaml" else path
@@ -91,15 +124,13 @@ def open_bag(path: Path) -> Iterator[AnyReader]:
     paths: list[Any] = [Salvaged(file) if is_cut_off(file) else file for file in files]
     if paths == files and (path / "metadata.yaml").exists():
         paths = [path]
-    try:
-        with AnyReader(paths or [path], default_typestore=typestore()) as reader:
-            if reader.message_count and any(isinstance(each, Salvaged) for each in paths):
-                print(f"{path}: the recording was cut off; reading what is whole", file=sys.stderr)
-            yield reader
-    except (AnyReaderError, Ros1Error, Ros2Error, apsw.Error) as error:
-        raise BoxdetError(
-            f"{path}: the bag cannot be read: {error} If recording was cut off, repair it first (see docs/cameras.md)"
-        ) from error
+    with ExitStack() as stack:
+        with _reading([path]):
+            reader = stack.enter_context(AnyReader(paths or [path], default_typestore=typestore()))
+            _check_definitions(reader.typestore)
+        if reader.message_count and any(isinstance(each, Salvaged) for each in paths):
+            print(f"{path}: the recording was cut off; reading what is whole", file=sys.stderr)
+        yield reader
 
 
 class BagWriter:

@@ -10,6 +10,7 @@ from rosbags.highlevel import AnyReader
 
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.io.images import DEPTH_ENCODINGS
+from boxdet_ros.io.rosbag import read_messages
 from boxdet_ros.io.streams import frame_of
 
 SDK_IMAGES = "/image/data"
@@ -34,8 +35,8 @@ class CameraTopics:
 def _first_messages(reader: AnyReader, types: tuple[str, ...]) -> dict[str, Any]:
     firsts = {}
     for topic, info in reader.topics.items():
-        if info.msgtype in types and (first := next(reader.messages(info.connections), None)):
-            firsts[topic] = reader.deserialize(first[2], info.msgtype)
+        if info.msgtype in types and (first := next(read_messages(reader, topic), None)):
+            firsts[topic] = first[2]
     return firsts
 
 

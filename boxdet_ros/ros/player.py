@@ -18,7 +18,7 @@ from rosgraph_msgs.msg import Clock
 from boxdet_ros.core.jit import announce_compiling
 from boxdet_ros.demo import write_demo_bag
 from boxdet_ros.io.messages import Messages
-from boxdet_ros.io.rosbag import open_bag, typestore
+from boxdet_ros.io.rosbag import open_bag, raw_messages, typestore
 from boxdet_ros.io.topics import find_camera
 from boxdet_ros.ros.lifetime import run_node
 from boxdet_ros.ros.outputs import make_message, message_type
@@ -82,7 +82,7 @@ class Player(Node):
         start_ns = time.monotonic_ns() + int(_SETTLE_S * 1e9)
         while True:
             first_ns = None
-            for connection, time_ns, data in self._reader.messages(self._connections):
+            for connection, time_ns, data in raw_messages(self._reader, self._connections):
                 first_ns = time_ns if first_ns is None else first_ns
                 while time.monotonic_ns() - start_ns < time_ns - first_ns:
                     yield

@@ -1,6 +1,5 @@
 """Merge-YOLO's blocks: wavelet convolution, quadrangle attention and DySample-S+."""
 
-import math
 from collections.abc import Sequence
 
 import torch
@@ -12,6 +11,7 @@ from boxdet_ros.training.blocks import C3k2, Penalized, Residual, conv
 # Rows are the low band and the three high bands of a 2x2 cell. The matrix is its own inverse.
 _HAAR = torch.tensor([[1.0, 1, 1, 1], [1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]]) / 2
 _MIN_ASPECT, _PENALTY_WEIGHT = 3.0, 0.01
+_MAX_TERM = 3.0
 
 
 def _cell_centres(x: Tensor) -> Tensor:
@@ -112,13 +112,10 @@ class QuadrangleAttention(Penalized):
         n, (batch, _, height, width) = self.WINDOW, x.shape
         down, across = (height + n - 1) // n, (width + n - 1) // n
         padded = functional.pad(x, (0, across * n - width, 0, down * n - height))
-        t = (
-            self.transforms(functional.leaky_relu(functional.avg_pool2d(padded, n)))
-            .float()
-            .reshape(-1, 9, down, across)
-        )
+        t = self.transforms(functional.leaky_relu(functional.avg_pool2d(padded, n))).float()
+        t = _MAX_TERM * torch.tanh(t.reshape(-1, 9, down, across) / _MAX_TERM)  # the scales go through exp
         self.penalty = _PENALTY_WEIGHT * shape_penalty(t) if self.training else None
-        places = self.places(functional.interpolate(t.clamp(-math.pi, math.pi), scale_factor=n), _cell_centres(padded))
+        places = self.places(functional.interpolate(t, scale_factor=n), _cell_centres(padded))
         memory = _sample(self.memory(x).reshape(-1, 2 * self.HEAD_WIDTH, height, width), *places, "reflection")
 
         def windows(maps: Tensor) -> Tensor:
