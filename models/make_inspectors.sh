@@ -8,14 +8,14 @@ render() {
   [ -d "$data/$1" ] || boxdet simulate "$data/$1" --format flaws --seed "$2" --count "$3" --faces "${@:4}" \
     --card "$photos/cardboard-textures" --backgrounds "$data/negatives.txt"
 }
-render flaws 11 2500 "$data"/{rack-warehouse,garage,loco}.txt
-render flaws-val 12 250 "$data"/{rack-warehouse,garage}-val.txt
+render flaws 11 3000 "$data"/{rack-warehouse,garage,loco}.txt
+render flaws-val 12 200 "$data"/{rack-warehouse,garage}-val.txt
 
 train() {
   names=$(paste -sd, "$data/flaws/$1/classes.txt")
   echo "{names: [$names], train: flaws/$1, val: flaws-val/$1}" >"$data/$1.yaml"
   boxdet train "$data/$1.yaml" --arch "$2" --backbone mobilenetv4_conv_small.e2400_r224_in1k --imgsz 224 --crop 160 \
-    --steps 2500 --lr 0.0015 --out "$out/$1-$2"
+    --steps 2500 --lr 0.002 --out "$out/$1-$2"
 }
 train damage merge-yolo
 train foreign-objects yolo11n-fod

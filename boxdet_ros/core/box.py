@@ -35,7 +35,7 @@ class Box:
 
     Faces are numbered 2 * axis + side, the low side first. `face_sigma` (3, 2) is each face's standard deviation along
     its normal, and `main_face` the one that the camera saw best. `tolerance` is how far depth may stray from a face.
-    `reasons` say why the box must not be picked.
+    It is `outlined` if depth alone shows the main face's four edges. `reasons` say why the box must not be picked.
     """
 
     label: str
@@ -49,6 +49,7 @@ class Box:
     rotation_covariance: Array
     main_face: int
     tolerance: float
+    outlined: bool = False
     id: str = ""
     skus: list[str] = field(default_factory=list)
     rests_on: list[str] = field(default_factory=list)

@@ -13,7 +13,7 @@ from boxdet_ros.geometry.kept import PARALLEL, Kept, skin
 from boxdet_ros.geometry.neighbours import mark_conflicts, solid_ones
 from boxdet_ros.geometry.pixels import Roi, Turned, Vector
 from boxdet_ros.geometry.solids import as_solids, touching
-from boxdet_ros.geometry.verdict import GOOD_MISFIT, MAX_MISFIT, Attempt, judge
+from boxdet_ros.geometry.verdict import GOOD_MISFIT, MAX_MISFIT, ROUND_FAULTS, Attempt, judge
 
 _MIN_ROI_PX = 8
 _RETRIES = 3
@@ -71,12 +71,14 @@ def _retry(frame: Frame, first: Attempt, rotated: list[float] | None, kept: Kept
             break
         # The first retry may keep its plane, if there are neighbours to rule out and to take the direction from.
         if (last is not first or not len(claimed)) and not kept.repeats(last.box):
-            claimed = np.concatenate([claimed, skin(last.box, 3.0, 0.0)])
+            claimed = np.concatenate([claimed, skin(as_solids([last.box]), 0, 3.0, 0.0, 0.0)])
         attempts.append(_attempt(frame, box.roi, rotated, box.label, box.score, claimed, hint))
+    if first.fault in ROUND_FAULTS:  # a doubtful fit of what is left of a can is still the can
+        attempts = [attempt for attempt in attempts if attempt.sound]
     attempts.sort(key=lambda attempt: attempt.misfit + 2 * (not attempt.sound))
     if any(attempt.misfit <= MAX_MISFIT and kept.add(attempt) for attempt in attempts):
         return ""
-    parts = [(attempt, attempt.box) for attempt in attempts if attempt.box and attempt.outlined and not attempt.fault]
+    parts = [(each, each.box) for each in attempts if each.box and each.box.outlined and not each.fault]
     if (
         len(parts) >= 2
         and _fill(frame, [part for _, part in parts], box.roi)

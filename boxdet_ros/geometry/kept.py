@@ -4,6 +4,7 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
+from boxdet_ros.core.jit import compiled
 from boxdet_ros.geometry.solids import as_solids, part_of, touching
 from boxdet_ros.geometry.verdict import Attempt
 
@@ -12,10 +13,11 @@ MAX_OVERLAP = 0.035  # an edge that is out by less leaves the centre safe to pic
 PARALLEL = 0.98
 
 
-def skin(box: Box, share: float, thickness: float) -> Array:
-    """(1, 5, 3) a slab on the main face, `share` as long and as wide."""
-    x, y, z = (box.size / 2).tolist()
-    return part_of(as_solids([box]), 0, (-x * share, -y * share, z - thickness), (x * share, y * share, z + thickness))
+@compiled
+def skin(solids: Array, i: int, share: float, thickness: float, sunk: float) -> Array:
+    """(1, 5, 3) a slab whose middle is `sunk` below the main face of solid `i`, `share` as long and as wide."""
+    x, y, z = share * solids[i, 4, 0], share * solids[i, 4, 1], solids[i, 4, 2] - sunk
+    return part_of(solids, i, (-x, -y, z - thickness), (x, y, z + thickness))
 
 
 class Kept:
@@ -36,16 +38,19 @@ class Kept:
 
     def repeats(self, box: Box) -> bool:
         """Whether the middle of the box's main face lies on a kept box."""
-        near = touching(skin(box, 0.4, SKIN), self.solids, 0.0)
+        return self._repeats(box, as_solids([box]))
+
+    def _repeats(self, box: Box, solid: Array) -> bool:
+        near = touching(skin(solid, 0, 0.4, SKIN, 0.0), self.solids, 0.0)
         # A box that merely stands on this face lies in front of it.
         return any(((self.boxes[i].corners - box.face_centre(5)) @ box.normal(5)).max() < 2 * SKIN for i in near)
 
     def add(self, attempt: Attempt) -> bool:
         """Keep a sound attempt, unless it repeats a kept one."""
-        if attempt.box is None or attempt.fault or self.repeats(attempt.box):
+        if attempt.box is None or attempt.fault or self._repeats(attempt.box, solid := as_solids([attempt.box])):
             return False
-        self._solids[len(self.boxes)] = as_solids([attempt.box])[0]
-        self._skins[len(self.boxes)] = skin(attempt.box, 1.0, SKIN + MAX_OVERLAP / 2)[0]
+        self._solids[len(self.boxes)] = solid
+        self._skins[len(self.boxes)] = skin(solid, 0, 1.0, SKIN + MAX_OVERLAP / 2, 0.0)
         self.attempts.append(attempt)
         self.boxes.append(attempt.box)
         return True

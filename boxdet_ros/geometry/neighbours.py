@@ -2,7 +2,7 @@
 
 from boxdet_ros.core.box import Box
 from boxdet_ros.geometry.kept import MAX_OVERLAP, PARALLEL, SKIN, Kept, skin
-from boxdet_ros.geometry.solids import touching
+from boxdet_ros.geometry.solids import as_solids, touching
 
 _PART = 1.25  # a face this many times larger than another is not a second fit of the same face
 _MAX_GAP = 0.04  # between neighbours in one layer
@@ -11,8 +11,9 @@ _MIN_WALL = 4  # flush boxes that run off the image are a wall of cartons, not a
 
 def mark_conflicts(kept: Kept, rivals: list[Box]) -> None:
     """Bar the boxes that a sound rival sizes differently, that lack a neighbour, or that share space."""
+    solids, skins = kept.solids, kept.skins
     for rival in rivals:
-        for i in touching(skin(rival, 1.0, SKIN + MAX_OVERLAP / 2), kept.skins, -MAX_OVERLAP):
+        for i in touching(skin(as_solids([rival]), 0, 1.0, SKIN + MAX_OVERLAP / 2, 0.0), skins, -MAX_OVERLAP):
             box = kept.boxes[i]
             ratio = rival.size[:2].prod() / box.size[:2].prod()
             differs = ratio > _PART or (ratio < 1 / _PART and rival.score >= box.score)
@@ -20,15 +21,14 @@ def mark_conflicts(kept: Kept, rivals: list[Box]) -> None:
                 box.reasons.append("ambiguous")
     for i, box in enumerate(kept.boxes):
         for face in kept.attempts[i].unconfirmed:
-            beside = skin(box, 0.5, _MAX_GAP)
+            beside = skin(solids, i, 0.5, _MAX_GAP, 0.0)
             beside[0, 3] += box.normal(face) * (box.size[face // 2] / 2)
             beside[0, 4, face // 2] = 0.75 * _MAX_GAP
-            if not box.reasons and not set(touching(beside, kept.skins, 0.0)) - {i}:
+            if not box.reasons and not set(touching(beside, skins, 0.0)) - {i}:
                 box.reasons.append("edge_not_seen")
-        beneath = skin(box, 1.0, 0.75 * MAX_OVERLAP)
-        beneath[0, 3] -= box.normal(5) * 0.75 * MAX_OVERLAP
-        overlapping = touching(kept.skins[i : i + 1], kept.skins, -MAX_OVERLAP)
-        if "poor_fit" not in box.reasons and {*overlapping, *touching(beneath, kept.solids, -MAX_OVERLAP)} - {i}:
+        beneath = skin(solids, i, 1.0, 0.75 * MAX_OVERLAP, 0.75 * MAX_OVERLAP)
+        overlapping = touching(skins[i : i + 1], skins, -MAX_OVERLAP)
+        if "poor_fit" not in box.reasons and {*overlapping, *touching(beneath, solids, -MAX_OVERLAP)} - {i}:
             box.reasons.append("poor_fit")
 
 

@@ -16,6 +16,7 @@ from boxdet_ros.geometry.sides import AT_EDGE, ON_SURFACE
 from boxdet_ros.geometry.verify import allowed_bulge
 
 _STAGE_FAULTS = {stages.NO_DEPTH: "no_depth", stages.NO_PLANE: "no_flat_face", stages.NO_RECTANGLE: "no_rectangle"}
+ROUND_FAULTS = ("curved", "round")
 # RoI misfits are in units of a detector's noise, about 3 % of the RoI's side.
 GOOD_MISFIT, MAX_MISFIT = 3.5, 7.0
 _MIN_SIDE, _MAX_SIDE = 0.02, 2.5
@@ -36,8 +37,7 @@ class Attempt:
     """One fit of one RoI. `fault` is empty if `box` is a cuboid; `misfit` is how badly it matches the RoI.
 
     `edge_missing` is whether an edge in plain view was not found. `relief` is whether it stands out from what is around
-    it, and `outlined` whether depth alone shows all four edges.
-    A `piece` is a corner of a box that runs on behind something, and so need not fill its RoI.
+    it. A `piece` is a corner of a box that runs on behind something, and so need not fill its RoI.
     `seam` is the face, if any, at which the fit seems to end on a flap seam. The `unconfirmed` faces are right only
     if another carton is there: otherwise the box may run on past them, or behind something.
     """
@@ -47,7 +47,6 @@ class Attempt:
     misfit: float = math.inf
     edge_missing: bool = False
     relief: bool = False
-    outlined: bool = False
     piece: bool = False
     seam: int = -1
     unconfirmed: tuple[int, ...] = ()
@@ -152,6 +151,7 @@ def judge(fit: Cuboid, camera: Camera, label: str, score: float, roi: list[float
     turns = fit.axes.T @ fit.covariance[:3, :3] @ fit.axes
     turns.flat[::4] += _ANGLE_BIAS**2
     box = Box(label, score, roi, position, fit.axes.T, size, sources, sigma, turns, MAIN_FACE, fit.tolerance)
+    box.outlined = all(max(edge[STEP], edge[OCCLUDED]) > 0.7 for edge in edges)
 
     edge_missing = not all(map(max, found, hidden))
     if fit.cut or min(roi[0], roi[1], camera.width - roi[2], camera.height - roi[3]) < _BORDER_PX:
@@ -169,7 +169,6 @@ def judge(fit: Cuboid, camera: Camera, label: str, score: float, roi: list[float
         misfit=max(short, over) + 20 * through + 2 * max(0.0, 0.6 - on_box),
         edge_missing=edge_missing,
         relief=has_side or fit.stands_out or any(edge[DROP] > 0.4 for edge in edges),
-        outlined=all(max(edge[STEP], edge[OCCLUDED]) > 0.7 for edge in edges),
         piece=has_side and any(hidden) and over < GOOD_MISFIT,
         seam=fit.seam,
         unconfirmed=tuple(unconfirmed),

@@ -81,6 +81,7 @@ def plan_picks(frame: Frame, boxes: list[Box], ground: Ground, settings: Setting
     for i, box in enumerate(boxes):
         edges = [size for size, source in zip(box.size.tolist(), box.size_source, strict=True) if source != "assumed"]
         faults = {
+            "unsure": box.score < settings.min_pick_score and not box.outlined,
             "tilted": box.normal(5) @ up < math.cos(math.radians(settings.max_tilt_deg)),
             "size_limit": not all(settings.edge_limits[0] <= edge <= settings.edge_limits[1] for edge in edges),
             "outside_workspace": len(workspace) and not within(workspace[0], box.position),

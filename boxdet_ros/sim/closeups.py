@@ -46,7 +46,7 @@ def closeups(
             cut = real[int(rng.integers(len(real)))] if real and rng.random() < _REAL_SHARE else rendered
             image = cut.image
             found: dict[str, list[Array]] = {kind: [] for kind in FLAWS}
-            for kind in rng.choice(list(FLAWS), rng.choice([0, 1, 2, 2, 3]), p=[0.22, 0.22, 0.22, 0.34]):
+            for kind in rng.choice(list(FLAWS), rng.choice([0, 2, 5, 7, 9, 11]), p=[0.22, 0.22, 0.22, 0.34]):
                 trial = image.copy()
                 box = spoil(trial, cut.face, kind, rng, photos)
                 taken = np.reshape([other for boxes in found.values() for other in boxes], (-1, 4))

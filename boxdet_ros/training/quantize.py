@@ -31,7 +31,7 @@ class _Calibration(quantization.CalibrationDataReader):
 
 
 def _images(samples: Sequence[Sample], imgsz: int) -> list[Array]:
-    """Photos spread over the training set by their weights, shuffled since the ranges are a moving average."""
+    """Photos spread over the training set by their weights, shuffled since only the first are surveyed."""
     totals = np.cumsum([sample.weight for sample in samples])
     chosen = np.unique(
         np.searchsorted(totals, (np.arange(_CALIBRATION_IMAGES) + 0.5) * totals[-1] / _CALIBRATION_IMAGES)
@@ -100,11 +100,8 @@ def quantize(source: onnx.ModelProto, samples: Sequence[Sample], imgsz: int) -> 
             per_channel=True,
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
-            extra_options={
-                "CalibMovingAverage": True,
-                "CalibMovingAverageConstant": 0.05,
-                "TensorQuantOverrides": {pixels: [exact]},
-            },
+            # Ranges are the extremes over all photos: an average would clip the scores of objects that few photos hold.
+            extra_options={"TensorQuantOverrides": {pixels: [exact]}},
         )
         logging.disable(logging.NOTSET)
         quantized = onnx.load(path)
