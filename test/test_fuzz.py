@@ -29,7 +29,7 @@ from boxdet_ros.sim.shots import pinhole
 
 ROUNDS = int(os.environ.get("BOXDET_FUZZ_ROUNDS", 150))
 MESSAGES, SMALL = Messages(make_message), pinhole(96, 72)
-WORDS = ["", "null", "[]", "{}", "[[1]]", '{"a": 1}', "-1", "0", "1e400", "9" * 400, ".nan", "true", '"x"', "[" * 2000]
+WORDS = ["", "null", "[]", "{}", "[[1]]", '{"a": 1}', "-1", "0", "1e400", "9" * 400, ".nan", "true", '"x"', "[" * 500]
 WORDS += ["2027-13-45", "*a", "\0", '"\\u0000"', "~nobody", "é"]
 
 

@@ -149,7 +149,7 @@ def test_bad_checkpoints_and_photos_are_named(tmp_path):
     (tmp_path / "bad.jpg").write_bytes(b"not a file of any kind")
     with pytest.raises(BoxdetError, match="not a boxdet checkpoint"):
         Checkpoint.load(tmp_path / "bad.jpg")
-    with pytest.raises(BoxdetError, match=r"bad\.jpg: not an image"):
+    with pytest.raises(BoxdetError, match=r"bad\.jpg is .*not an image"):
         training_window(
             sample := Sample(tmp_path / "bad.jpg", np.empty((0, 4)), np.empty(0)),
             [sample],

@@ -122,9 +122,12 @@ class Trainer:
         self.average.load_state_dict(checkpoint.groups["model"])
         self.network.load_state_dict(checkpoint.groups["live"])
         state: dict[int, dict[str, Any]] = {}
+        parameters = [parameter for group in self.optimizer.param_groups for parameter in group["params"]]
         for key, value in checkpoint.groups.get("optimizer", {}).items():
             index, name = key.split(".")
-            state.setdefault(int(index), {})[name] = value
+            # The fused step walks raw memory, so a moment must be laid out as its parameter is.
+            laid_out = torch.empty_like(parameters[int(index)]).copy_(value) if value.ndim else value
+            state.setdefault(int(index), {})[name] = laid_out
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})
         self.step, self.history = checkpoint.progress["step"], checkpoint.progress["history"]
         self.criterion.mean_miss = checkpoint.progress.get("mean_miss", 1.0)
