@@ -32,6 +32,8 @@ render rendered-a 1 5000 &
 render rendered-b 2 5000
 wait $!
 render rendered-val 3 130
+boxdet simulate rendered-c --seed 4 --count 2000 --format yolo-seg --size 560x420 --layout conveyor close pallet floor wall mixed \
+  --faces "$photos/retail-objects" garage.txt --card "$photos/cardboard-textures" --backgrounds negatives.txt
 
 cat >data.yaml <<YAML
 names: [box]
@@ -41,3 +43,5 @@ weights: {rack-warehouse.txt: 1.8, garage.txt: 6, porch-fuyi.txt: 10, loco.txt: 
 incomplete: [rack-warehouse.txt, loco.txt]
 faces: [rack-warehouse.txt, garage.txt]
 YAML
+# The last stage adds retail print, and shows carton-free photos more often.
+sed 's/^train: \[/&rendered-c, /; s/^weights: {/&rendered-c: 2, /; s/negatives.txt: 2.3/negatives.txt: 14/' data.yaml >finish.yaml

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Render the inspectors' pictures into DATA, then train each inspector and its YOLO11n control in OUT.
+# Render the inspectors' pictures into DATA, then train the compared and the shipped ones in OUT.
 #   models/make_inspectors.sh PHOTOS DATA OUT      DATA is from make_dataset.sh
 set -euo pipefail
 usage="usage: make_inspectors.sh PHOTOS DATA OUT"
@@ -15,9 +15,17 @@ train() {
   names=$(paste -sd, "$data/flaws/$1/classes.txt")
   echo "{names: [$names], train: flaws/$1, val: flaws-val/$1}" >"$data/$1.yaml"
   boxdet train "$data/$1.yaml" --arch "$2" --backbone mobilenetv4_conv_small.e2400_r224_in1k --imgsz 224 --crop 160 \
-    --steps 2500 --lr 0.002 --out "$out/$1-$2"
+    --steps "$3" --out "$out/$1-$2-$3"
 }
-train damage merge-yolo
-train foreign-objects yolo11n-fod
-train damage yolo11n
-train foreign-objects yolo11n
+train damage merge-yolo 2500
+train damage yolo11n 2500
+train foreign-objects yolo11n-fod 2500
+train foreign-objects yolo11n 2500
+
+ship() {
+  train "$@"
+  boxdet export "$out/$1-$2-$3" --half --out "$out/$1.safetensors"
+  boxdet export "$out/$1.safetensors" --half --out "$out/$1.onnx"
+}
+ship damage yolo11n 8000
+ship foreign-objects yolo11n-fod 7000

@@ -11,6 +11,7 @@ from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.detection import gpu
 from boxdet_ros.detection.detector import load_detector
+from boxdet_ros.detection.letterbox import letterbox
 from boxdet_ros.detection.session import CPU, MODELS, open_session
 from boxdet_ros.evaluation.detections import score_detections
 
@@ -100,6 +101,14 @@ def test_the_cpu_runs_int8_and_an_absent_gpu_is_an_error():
 def test_a_stale_int8_twin_is_ignored(tmp_path):
     shutil.copy(MODELS / "yolo-refb.int8.onnx", tmp_path / "m.int8.onnx")
     assert load_detector(constant_model(tmp_path / "m.onnx", [dense([*XYWH, 0.9])])).model.endswith("m.onnx")
+
+
+@pytest.mark.parametrize(
+    ("size", "padded"),
+    [((480, 640), (384, 512)), ((720, 1280), (320, 576)), ((1280, 720), (576, 320)), ((9, 900), (32, 576))],
+)
+def test_long_images_get_more_pixels(size, padded):
+    assert letterbox(np.zeros((*size, 3), np.uint8), (512, 512), False)[0].shape[:2] == padded
 
 
 def test_scores_of_a_known_case():

@@ -74,6 +74,21 @@ def test_the_conveyor_has_cartons_and_its_bags_are_not_picked(detect):
     assert sum(map(len, boxes.values())) >= 12
 
 
+def test_the_default_model_on_scenes_from_another_renderer(detect, shared):
+    runs = [path for folder in (shared / "rgbd/rendered").iterdir() for path in detect(f"rendered/{folder.name}")]
+    figures = score(shared, "score_poses.py", *runs)
+    assert figures["found"] >= 0.98 and figures["good"] >= 0.92 and figures["unsafe"] == 0
+
+
+def test_at_most_one_false_box_in_20_held_out_photos(boxdet, shared, tmp_path):
+    sites = ("loco", "openimages", "robot-lab")
+    photos = [photo for site in sites for photo in sorted((shared / f"photos/{site}-negatives/images").iterdir())][5::6]
+    for photo in photos:
+        (tmp_path / photo.name).symlink_to(photo)
+    assert boxdet("detect", tmp_path, "--json", tmp_path / "r.jsonl")[0] == 0
+    assert sum(len(record["detections"]) for record in records(tmp_path / "r.jsonl")) <= len(photos) / 20
+
+
 def test_a_realsense_sdk_recording_is_registered(shared):
     [frame] = read_bag(shared / "bags/ros1_realsense_d435/single_depth_color_640x480.bag", Settings())
     [expected] = read_folder(shared / "rgbd/real/bare-wall")

@@ -103,7 +103,8 @@ def _commission(args: Namespace, start: Checkpoint, samples: list[Sample], imgsz
 
 def run(args: Namespace) -> None:
     """Train on labelled photos, study them, or label a recording."""
-    settings = settings_from(args)
+    recording = is_frame_folder(args.site) or is_bag(args.site)
+    settings = settings_from(args, photos=not recording)
     if not args.site.exists():
         raise BoxdetError(f"{args.site} does not exist")
     saved = args.out / (RESULTS_FILE if args.study else STATE_FILE)
@@ -111,7 +112,7 @@ def run(args: Namespace) -> None:
         raise BoxdetError(f"{args.out} holds an earlier run; add --resume to go on with it, or name another folder")
     if not saved.exists():
         require_new(args.out)
-    if is_frame_folder(args.site) or is_bag(args.site):
+    if recording:
         _label_recording(args, settings)
         return
     cv2.setNumThreads(0)

@@ -46,7 +46,7 @@ def _draw(sittings: Mapping[str, Sitting], out: Path) -> None:
 
 def run(args: Namespace) -> None:
     """Print one row for each source of the split."""
-    settings = settings_from(args)
+    settings = settings_from(args, photos=True)
     for path in filter(None, (args.json, args.out)):
         require_new(path)
     dataset = read_dataset(args.data, (args.split,))

@@ -5,9 +5,9 @@ from argparse import Namespace
 import cv2
 import numpy as np
 
+from boxdet_ros.cli.options import settings_from
 from boxdet_ros.core.frame import Header
 from boxdet_ros.core.result import Result
-from boxdet_ros.core.settings import Settings
 from boxdet_ros.io.files import list_photos, read_photo, require_new, write_image
 from boxdet_ros.io.overlay import draw_overlay
 from boxdet_ros.training.checkpoint import open_checkpoint
@@ -18,7 +18,7 @@ from boxdet_ros.training.network import as_detector
 def run(args: Namespace) -> None:
     """For each photo, write its detections beside its heat map."""
     photos, out = list_photos(args.photos), require_new(args.out)
-    settings = Settings.from_mapping({key: value for key in ("model", "min_score") if (value := vars(args)[key])})
+    settings = settings_from(args, photos=True)
     network = open_checkpoint(settings.model).network()
     detector = as_detector(network)
     for name, path in photos.items():

@@ -80,7 +80,7 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
     elif not folder and path.suffix.lower() not in CLOUD_SUFFIXES:
         if rois is not None:
             raise BoxdetError(f"--rois needs depth to fit boxes to, and {path} has none")
-        yield from _photos(path, pipeline)
+        yield from _photos(path, Pipeline(settings_from(args, photos=True)))
         return
     elif settings.target_frame or settings.fixed_frame:
         raise BoxdetError(f"target_frame and fixed_frame need TF, which only a bag has; leave them out for {path}")

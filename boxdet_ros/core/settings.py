@@ -10,6 +10,7 @@ from boxdet_ros.core.errors import BoxdetError
 
 Value = TypeVar("Value")
 Numbers = tuple[float, ...]
+PHOTO_SCORE = 0.6
 
 
 def _setting(default: Value, doc: str, **rules: Any) -> Value:
@@ -27,9 +28,13 @@ class Settings:
     threads: int = _setting(
         0, "CPU threads for the network; 0 takes all usable cores but one, up to 4.", range=(0, 256)
     )
-    min_score: float = _setting(0.4, "Lowest detection score that is fitted.", range=(0.001, 1))
+    min_score: float = _setting(
+        0.35,
+        f"Lowest detection score that is fitted. On photos, which no fit checks, it defaults to {PHOTO_SCORE}.",
+        range=(0.001, 1),
+    )
     min_pick_score: float = _setting(
-        0.7, "Lowest score of a pick that has an edge which only colour shows, as in a flush layer.", range=(0, 1)
+        0.75, "Lowest score of a pick that has an edge which only colour shows, as in a flush layer.", range=(0, 1)
     )
     target_frame: str = _setting("", "Frame of the output; empty for the colour camera's.")
     fixed_frame: str = _setting("", "A still frame with z up, for tracking and gravity; empty for none.")

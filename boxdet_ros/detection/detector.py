@@ -1,6 +1,7 @@
 """The 2D detector."""
 
 import hashlib
+import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,7 @@ from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.detection.gpu import gpu_providers, open_on_gpu
 from boxdet_ros.detection.heads import Head, decode, identify
-from boxdet_ros.detection.letterbox import PAD_VALUE, letterbox
+from boxdet_ros.detection.letterbox import MAX_EXCESS, PAD_VALUE, STRIDE, letterbox
 from boxdet_ros.detection.session import CPU, find_model, int8_twin, open_session
 
 FORMAT_VERSION = 1
@@ -81,7 +82,9 @@ def load_detector(
     if not 0 < min(sides) <= max(sides) <= _MAX_INPUT_PX:
         raise BoxdetError(f"{path}: expected input sides of 1 to {_MAX_INPUT_PX} px, got {sides}")
     limit_hw = (sides[0], sides[-1])
-    blank = tensor(np.full((*limit_hw, 3), PAD_VALUE, np.uint8))
+    steady = fixed or not any_size
+    padded_hw = limit_hw if fixed or not has_gpu else (math.ceil(max(sides) * MAX_EXCESS / STRIDE) * STRIDE,) * 2
+    blank = tensor(np.full((*padded_hw, 3), PAD_VALUE, np.uint8))
     try:
         trial = session.run(None, {entry.name: blank})
         head = identify([output.shape for output in trial], metadata)
@@ -89,10 +92,9 @@ def load_detector(
         raise BoxdetError(f"{path}: {' '.join(str(error).split())}") from error
     decode(trial[0], head, 1.0)  # compiles the suppression
 
-    steady = fixed or not any_size
     named = {name: side for name, side in zip(entry.shape, blank.shape, strict=True) if isinstance(name, str)}
     if has_gpu and (on_gpu := open_on_gpu(original, device, *((named, blank) if steady else ({}, None)))):
-        run, provider = on_gpu
+        (run, provider), limit_hw = on_gpu, padded_hw if steady else limit_hw
         return Detector(lambda image: run(tensor(image)), head, limit_hw, steady, str(original), provider, metadata)
     first = [session.get_outputs()[0].name]
     return Detector(

@@ -7,6 +7,8 @@ from boxdet_ros.core.arrays import Array
 
 PAD_VALUE = 114
 STRIDE = 32
+# A 16:9 frame would get too few rows to part small cartons, so a long image may exceed the limit, by up to an eighth.
+_LONG_ASPECT, MAX_EXCESS = 1.6, 1.125
 
 
 def resize(image: Array, width: int, height: int) -> Array:
@@ -23,6 +25,8 @@ def letterbox(image: Array, limit_hw: tuple[int, int], fixed: bool) -> tuple[Arr
     """
     rows, columns = image.shape[:2]
     scale = min(limit_hw[0] / rows, limit_hw[1] / columns)
+    if not fixed:
+        scale *= min(max(1.0, max(rows / columns, columns / rows) / _LONG_ASPECT), MAX_EXCESS)
     height, width = max(1, round(rows * scale)), max(1, round(columns * scale))
     spare_y, spare_x = (limit_hw[0] - height, limit_hw[1] - width) if fixed else (-height % STRIDE, -width % STRIDE)
     top, left = spare_y // 2, spare_x // 2
