@@ -52,7 +52,7 @@ def look_closely(inspectors: Sequence[Detector], color: Array, roi: list[float],
     ]
     findings: list[Finding] = []
     for inspector in (*inspectors, *sharper):
-        found = inspector(cut, min_score)
+        found = inspector(cut, min_score, exceed=False)
         for new in map(Finding, found.labels, found.scores.tolist(), (found.xyxy + np.tile((x1, y1), 2)).tolist()):
             if not any(_repeats(new, old) for old in findings):
                 findings.append(new)

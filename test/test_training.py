@@ -19,9 +19,10 @@ from boxdet_ros.training import augment
 from boxdet_ros.training.augment import plain_window, training_window
 from boxdet_ros.training.batches import as_batch
 from boxdet_ros.training.checkpoint import Checkpoint
+from boxdet_ros.training.export import export
 from boxdet_ros.training.lighting import equalize
 from boxdet_ros.training.loss import Criterion, complete_iou, iou, whole_carton
-from boxdet_ros.training.network import Deployed, Design, Network
+from boxdet_ros.training.network import Design, Network
 from boxdet_ros.training.trainer import STATE_FILE, Recipe, Trainer
 
 DESIGNS = [
@@ -94,12 +95,11 @@ def test_missing_labels_are_punished_less(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["yolo-refb", "rew-yolo", "damage", "foreign-objects"])
-def test_the_shipped_checkpoint_is_the_shipped_model(name):
+def test_the_shipped_checkpoint_is_the_shipped_model(name, tmp_path):
     image = np.random.default_rng(0).integers(0, 255, (64, 96, 3), np.uint8)
-    expected = Deployed(Checkpoint.load(MODELS / f"{name}.safetensors").network())(torch.from_numpy(image)[None])
-    np.testing.assert_allclose(
-        load_detector(name, int8=False).network(image), expected.detach().numpy(), rtol=1e-3, atol=1e-3
-    )
+    export(Checkpoint.load(MODELS / f"{name}.safetensors").network(), tmp_path / "model.onnx", [], half=True)
+    shipped, made = (load_detector(model, int8=False).network(image) for model in (name, str(tmp_path)))
+    np.testing.assert_allclose(shipped, made, rtol=1e-3, atol=1e-3)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(squares, tmp_path, monkeypatch):

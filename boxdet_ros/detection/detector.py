@@ -35,9 +35,9 @@ class Detector:
     provider: str = ""
     metadata: Mapping[str, str] = field(default_factory=dict)
 
-    def __call__(self, color: Array, min_score: float) -> Detections:
-        """Detect in a (H, W, 3) uint8 RGB image."""
-        padded, scale, offset = letterbox(color, self.limit_hw, self.fixed)
+    def __call__(self, color: Array, min_score: float, exceed: bool = True) -> Detections:
+        """Detect in a (H, W, 3) uint8 RGB image. See `letterbox` for `exceed`."""
+        padded, scale, offset = letterbox(color, self.limit_hw, self.fixed, exceed)
         found = decode(self.network(padded), self.head, min_score)
         xyxy = ((found.xyxy.reshape(-1, 2, 2) - offset) / scale).clip(0, color.shape[1::-1]).reshape(-1, 4)
         rotated = None if found.rotated is None else (found.rotated - (*offset, 0, 0, 0)) / (*scale, *scale, 1)

@@ -10,19 +10,20 @@ from boxdet_ros.training.network import Network
 
 
 def heat_map(network: Network, photo: Array, min_score: float) -> Array:
-    """(H, W) from 0 to 1, summed over the maps that the head reads.
+    """(H, W) from 0 to 1, summed over the backbone's maps.
 
+    Each cell is weighted by its own gradient: a map's mean gradient would also light up places that no detection used.
     It explains the cells that score `min_score` or more or, if there are none, the best one.
     """
     padded, _, (left, top) = letterbox(photo, (network.design.imgsz,) * 2, False)
     with torch.no_grad():
         maps = [level.requires_grad_() for level in network.features(torch.from_numpy(padded)[None])]
-    logits = network.head(maps).logits.amax(1)
+    logits = network.head(network.neck(maps)).logits.amax(1)
     chosen = (logits.sigmoid() >= min_score) | (logits == logits.max())
     heat: Array = np.zeros(padded.shape[:2], np.float32)
     for level, gradient in zip(maps, torch.autograd.grad(logits[chosen].sum(), maps), strict=True):
-        cells = (gradient.mean((2, 3), keepdim=True) * level.detach()).sum(1)[0].relu()
-        # A finer level's mean gradient is spread over more cells.
+        cells = (gradient * level.detach()).relu().sum(1)[0]
+        # A finer level's evidence is spread over more cells.
         heat += cv2.resize(cells.numpy() * cells.numel(), padded.shape[1::-1])
     heat = cv2.resize(heat[top : len(heat) - top, left : heat.shape[1] - left], photo.shape[1::-1])
     return np.asarray(heat / (heat.max() + 1e-12))

@@ -64,13 +64,13 @@ class Network(nn.Module):
         return self
 
     def features(self, images: Tensor) -> list[Tensor]:
-        """The maps that the head reads."""
+        """The backbone's maps."""
         pixels = ((images.float() - PAD_VALUE) * PIXEL_SCALE).permute(0, 3, 1, 2)
-        maps: list[Tensor] = self.neck(self.backbone(pixels))
+        maps: list[Tensor] = self.backbone(pixels)
         return maps
 
     def forward(self, images: Tensor) -> Prediction:
-        prediction: Prediction = self.head(self.features(images))
+        prediction: Prediction = self.head(self.neck(self.features(images)))
         return prediction._replace(penalty=sum(m.take_penalty() for m in self.modules() if isinstance(m, Penalized)))
 
 
