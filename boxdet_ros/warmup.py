@@ -1,5 +1,7 @@
 """Run every compiled loop once, so that the first real frame does not wait for Numba."""
 
+import gc
+
 import numpy as np
 
 from boxdet_ros.core.camera import Camera
@@ -19,4 +21,5 @@ def warm_up() -> int:
     color[40:80, 50:110], depth_mm[40:80, 50:110] = 180, 800
     frame = make_frame(color, depth_mm, camera, depth_camera=camera, color_from_depth=np.eye(4))
     result = Pipeline(Settings(up=(0, 0, -1)))(frame, Detections.from_rois(np.array([50, 40, 110, 80])))
+    gc.freeze()  # a full collection would otherwise walk all of Numba's objects, and stall a frame
     return sum(box.pickable for box in result.boxes)

@@ -158,7 +158,8 @@ def test_capture_on_demand(rig):
 
     called = rig.get_clock().now().nanoseconds
     success, record = capture(camera.send)
-    assert success and record["stamp_ns"] > called and record["boxes"][0]["size"] == pytest.approx(SIZE, abs=0.01)
+    assert success, record
+    assert record["stamp_ns"] > called and record["boxes"][0]["size"] == pytest.approx(SIZE, abs=0.01)
     success, record = capture(lambda: camera.send(shift_ns=-3 * 10**9))
     assert not success and record["status"] == "timeout", "frames taken before the call must not answer it"
     success, record = capture(lambda: camera.send(blind=True))
@@ -185,7 +186,8 @@ def test_a_damaged_carton_leaves_the_picks(rig):
     camera, picks = Camera(rig), rig.heard["boxes/pickable"]
     camera.shot = snap([carton((0.45, 0.6, 0.45))], AHEAD)
     rig.until(lambda: picks and picks[-1].detections, camera.send)
-    assert not picks[0].detections and '"not_inspected"' in rig.heard["boxes/report"][0].data
+    first = next(report.data for report in rig.heard["boxes/report"] if '"status": "ok"' in report.data)
+    assert not picks[0].detections and '"not_inspected"' in first
     track, camera.shot = picks[-1].detections[0].id, spoiled(camera.shot, "broken")
     rig.until(lambda: '"findings": [{' in rig.heard["boxes/report"][-1].data, camera.send, timeout=30)
     (box,) = json.loads(rig.heard["boxes/report"][-1].data)["boxes"]
