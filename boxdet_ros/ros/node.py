@@ -82,8 +82,8 @@ class DetectorNode(Node):
             raise BoxdetError("the pipeline stopped on the error above")
         self._inputs.follow_publishers()
         (level, cause), detector, now = self._inputs.verdict(), self._pipeline.detector, time.monotonic()
-        # Causes quote changing figures, so the same kind of cause counts as a repeat.
-        kind = cause.partition(":")[0]
+        # Causes quote changing figures, so the same kind counts as a repeat. A list of topics grows with discovery.
+        kind = cause if cause.startswith("no images") else cause.partition(":")[0]
         if kind != self._logged[0] or (level >= ERROR and now - self._logged[1] > _REPEAT_LOG_S):
             self._logged = (kind, now)
             if level == OK:

@@ -74,7 +74,7 @@ def _tear(drawing: _Drawing, rng: Rng, card: Array, _photos: Photos) -> None:
     rim = np.roll(cv2.dilate(inner, np.ones(rng.integers(3, 9, 2), np.uint8)), rng.integers(-2, 3), 0)
     drawing.shade *= 1 - rng.uniform(0.1, 0.5) * cv2.blur(np.roll(rim, 3, 0), (4, 4))
     drawing.lay(rim, _fibres(rng, card, rng.uniform(1.2, 1.55)))
-    drawing.lay(inner, _fibres(rng, card, rng.uniform(0.05, 0.3) if slit else rng.choice([0.65, 0.8, 1.3])))
+    drawing.lay(inner, _fibres(rng, card, rng.uniform(0.05, 0.3) if slit else float(rng.choice([0.65, 0.8, 1.3]))))
 
 
 def _broken(drawing: _Drawing, rng: Rng, card: Array, _photos: Photos) -> None:

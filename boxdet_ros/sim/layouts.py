@@ -111,7 +111,7 @@ def mixed(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
 def conveyor(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     """Small parcels among poly bags, seen from above."""
     area = rng.uniform(0.2, 0.55, 2)
-    solids = _scatter(rng, int(rng.integers(3, 16)), area, 0.0, (0.09, 0.32), rng.choice([0.05, 0.25, 0.6]))
+    solids = _scatter(rng, int(rng.integers(3, 16)), area, 0.0, (0.09, 0.32), float(rng.choice([0.05, 0.25, 0.6])))
     return solids, _overhead(rng, camera, 0.1, rng.uniform(0.8, 2.0), 0.3)
 
 
@@ -208,7 +208,7 @@ def doorstep(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
         elif alone and rng.random() < 0.25:
             solids += props.flaps(rng, solid)
     size = rng.uniform(0.3, 0.7, 3)
-    beside = Solid(standing(0.5, rng.choice([-1, 1]), 0, size, rng.normal(0, 0.3)), size, "wood", new_look(rng))
+    beside = Solid(standing(0.5, float(rng.choice([-1, 1])), 0, size, rng.normal(0, 0.3)), size, "wood", new_look(rng))
     solids += props.furniture(rng, beside) if rng.random() < 0.3 else []
     distance = max(1.0, _distance(camera, rng.uniform(0.7, 2.4)))
     target = np.array([*rng.normal(0, 0.12, 2), 0.1])

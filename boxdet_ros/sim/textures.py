@@ -245,7 +245,7 @@ def _carton(look: int, face: int, rng: Rng, photos: Photos, height: int, width: 
         image = cv2.transform(image, np.diag(np.array(card) / np.maximum(cv2.mean(image)[:3], 1)))
     else:
         shade = product.uniform(0, 0.05) * smooth_noise(rng, height, width, (height / 3, width / 3))
-        shade += product.uniform(0, 0.05) * smooth_noise(rng, height, width, (product.choice([1.5, 2, 60]), 1.5))
+        shade += product.uniform(0, 0.05) * smooth_noise(rng, height, width, (float(product.choice([1.5, 2, 60])), 1.5))
         image = _plain(card, 1 + shade)
     bare = product.random() < 0.3
     _print(rng, image, 0 if bare else marks if face < 4 else marks // 2 + int(rng.integers(2)), ink)
@@ -261,7 +261,9 @@ def _carton(look: int, face: int, rng: Rng, photos: Photos, height: int, width: 
 
 def _film(rng: Rng, product: Rng, height: int, width: int) -> Array:
     """Wrinkled plastic: ridges of light and shade."""
-    colour = _hsv(product.random(), product.choice([0.05, product.uniform(0.2, 0.8)]), product.uniform(0.15, 0.95))
+    colour = _hsv(
+        product.random(), float(product.choice([0.05, product.uniform(0.2, 0.8)])), product.uniform(0.15, 0.95)
+    )
     shade = np.full((height, width), 0.85, np.float32)
     for _ in range(3):
         ridges = np.abs(smooth_noise(rng, height, width, (height / rng.uniform(2, 12), width / rng.uniform(2, 12))))
@@ -290,25 +292,25 @@ def face_texture(material: Material, look: int, face: int, photos: Photos, heigh
     if material == "wood":
         colour = _hsv(product.uniform(0.07, 0.12), product.uniform(0.2, 0.55), product.uniform(0.45, 0.9))
         return _plain(colour, 1 + 0.1 * smooth_noise(rng, height, width, (2, 40) if width > height else (40, 2)))
-    colour = _hsv(product.random(), product.choice([0.05, 0.85]), product.uniform(0.2, 0.9))
-    return _plain(colour, 1 + 0.04 * smooth_noise(rng, height, width, (height / 2, product.choice([6, width]))))
+    colour = _hsv(product.random(), float(product.choice([0.05, 0.85])), product.uniform(0.2, 0.9))
+    return _plain(colour, 1 + 0.04 * smooth_noise(rng, height, width, (height / 2, float(product.choice([6, width])))))
 
 
 def backdrop(look: int, photos: Photos, height: int, width: int) -> Array:
     """A floor or wall, as the camera sees it: a real photo, or concrete, planks or tiles."""
     rng = np.random.default_rng(look)
     if photos.backgrounds and rng.random() < 0.7:
-        image = photo_crop(rng, photos.backgrounds, height, width, rng.choice([0.35, 0.9]))
+        image = photo_crop(rng, photos.backgrounds, height, width, float(rng.choice([0.35, 0.9])))
         if rng.random() < 0.4:  # shrunk photos are as sharp as the solids in front of them
             x, y = (rng.uniform(0.35, 0.65, 2) * (width, height)).astype(int)
             for part in (image[:y, :x], image[:y, x:], image[y:, :x], image[y:, x:]):
                 part[:] = photo_crop(rng, photos.backgrounds, part.shape[0], part.shape[1], 0.6)[
                     :, :: rng.choice([-1, 1])
                 ]
-        return cv2.convertScaleAbs(image, alpha=rng.choice([1.0, 1.0, rng.uniform(0.25, 0.9)]))
-    colour = _hsv(rng.choice([0.08, rng.random()]), rng.uniform(0, 0.8) ** 2, rng.uniform(0.25, 0.92) ** 2)
+        return cv2.convertScaleAbs(image, alpha=float(rng.choice([1.0, 1.0, rng.uniform(0.25, 0.9)])))
+    colour = _hsv(float(rng.choice([0.08, rng.random()])), rng.uniform(0, 0.8) ** 2, rng.uniform(0.25, 0.92) ** 2)
     shade = 1 + rng.uniform(0.02, 0.14) * smooth_noise(rng, height, width, tuple(rng.uniform(10, 160, 2)))
-    shade += rng.uniform(0, 0.1) * smooth_noise(rng, height, width, (rng.choice([2, 3, 50]), 2))
+    shade += rng.uniform(0, 0.1) * smooth_noise(rng, height, width, (float(rng.choice([2, 3, 50])), 2))
     for direction in rng.uniform(0, np.pi) + np.arange(rng.choice([0, 0, 1, 2])) * np.pi / 2:
         along = np.array([np.cos(direction), np.sin(direction)]) * width
         tone, weight = rng.uniform(0.4, 1.3), int(rng.integers(1, 4))
