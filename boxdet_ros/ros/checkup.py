@@ -50,7 +50,7 @@ def check_camera(remappings: Mapping[str, str], settings: Settings) -> Iterator[
         _spin(node, inputs, _TF_CATCH_UP_S)
         level, cause = inputs.verdict()
         if level != OK:
-            yield Check(cause, "check the driver, ROS_DOMAIN_ID and --camera; see docs/cameras.md")
+            yield Check(cause, "check the driver, ROS_DOMAIN_ID and --camera; see docs/troubleshooting.md")
         if any(health.stamps):
             topics = [source.topic for source in inputs.images]
             yield from check_timing(topics, [list(stamps) for stamps in health.stamps], settings.max_skew)
