@@ -15,9 +15,9 @@ def test_eval_prints_size_and_rotated_scores_and_draws_errors(boxdet, tmp_path):
     write_image(site / "a.png", SHOT.color)
     polygon = " ".join(map(str, (SHOT.cartons[0].outline / (640, 480)).ravel()))
     (site / "a.txt").write_text(f"0 {polygon}\n0 0.8 0.8 0.2 0.2\n")
-    status, text, _ = boxdet(
-        "eval", site, "--model", "rew-yolo", "--out", tmp_path / "out", "--json", tmp_path / "s.json"
-    )
+    assert boxdet("eval", site, "--model", "rew-yolo", "--json", tmp_path / "rew.json")[0] == 0
+    assert 0.49 < json.loads((tmp_path / "rew.json").read_text())[site.name]["rotated_map50"] < 0.51
+    status, text, _ = boxdet("eval", site, "--out", tmp_path / "out", "--json", tmp_path / "s.json")
     assert status == 0 and "M parameters" in text and "rotated mAP50-95" in text and "$[b]site$" in text
     scores = json.loads((tmp_path / "s.json").read_text())[site.name]
     assert (scores["precision"], scores["recall"]) == (1, 0.5) and 0.3 < scores["rotated_map50_95"] < 0.51
