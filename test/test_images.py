@@ -112,6 +112,7 @@ def test_damaged_depth_is_refused_by_name():
         ("16UC1; compressedDepth", header + png(DEPTH)[:200], "truncated"),
         ("16UC1; compressedDepth rvl", header + rvl(DEPTH)[:200], "truncated"),
         ("16UC1; compressedDepth rvl", header + b"\xff" * 20, "8192"),
+        ("16UC1; compressedDepth", header + png(np.ones((2, 9000), np.uint16)), "8192"),
     ):
         with pytest.raises(FrameError, match=words):
             decompress_depth(SimpleNamespace(format=form, data=data))

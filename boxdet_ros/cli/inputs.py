@@ -46,7 +46,7 @@ def _ahead(items: Iterator[Item]) -> Iterator[Item]:
             yield item
 
 
-def _photos(path: Path, pipeline: Pipeline) -> Iterator[Outcome]:
+def _photos(path: Path, pipeline: Pipeline, min_score: float) -> Iterator[Outcome]:
     try:
         photos = list_photos(path)
     except BoxdetError:
@@ -60,7 +60,7 @@ def _photos(path: Path, pipeline: Pipeline) -> Iterator[Outcome]:
             yield Outcome(Result.failed(header, FrameError("bad_image", str(error))))
             continue
         start = perf_counter()
-        detections, ms = detector(color, pipeline.settings.min_score), 1e3 * (perf_counter() - start)
+        detections, ms = detector(color, min_score), 1e3 * (perf_counter() - start)
         yield Outcome(
             Result(header, header.frame_id, detections, timing_ms={"detect": ms, "fit": 0.0, "total": ms}), color
         )
@@ -80,7 +80,7 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
     elif not folder and path.suffix.lower() not in CLOUD_SUFFIXES:
         if rois is not None:
             raise BoxdetError(f"--rois needs depth to fit boxes to, and {path} has none")
-        yield from _photos(path, Pipeline(settings_from(args, photos=True)))
+        yield from _photos(path, pipeline, settings_from(args, photos=True).min_score)
         return
     elif settings.target_frame or settings.fixed_frame:
         raise BoxdetError(f"target_frame and fixed_frame need TF, which only a bag has; leave them out for {path}")

@@ -61,12 +61,14 @@ def list_photos(path: Path) -> dict[str, Path]:
     return by_stem if len(by_stem) == len(photos) else {photo.name: photo for photo in photos}
 
 
-def decode_image(data: bytes, name: object, flags: int = cv2.IMREAD_UNCHANGED) -> Array:
+def decode_image(data: bytes, name: object, flags: int = cv2.IMREAD_UNCHANGED, max_side: int | None = None) -> Array:
     """An image as OpenCV decodes it. The size is checked first, from the header."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             width, height = PIL.Image.open(io.BytesIO(data)).size
+        if max_side and max(width, height) > max_side:
+            raise BoxdetError(f"{name}: expected image sides of 1 to {max_side} px, got {width}x{height}")
         if width * height > MAX_SIDE_PX**2:
             raise BoxdetError(f"{name} is {width}x{height}, and {_TOO_LARGE}")
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)

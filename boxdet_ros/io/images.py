@@ -114,7 +114,7 @@ def decode_rvl(words: Array, depth: Array) -> bool:
 
 def _decoded(data: bytes, what: str) -> Array:
     try:
-        return decode_image(data, f"compressed {what}")
+        return decode_image(data, f"compressed {what}", max_side=MAX_SIDE_PX)
     except BoxdetError as error:
         raise FrameError("bad_image", str(error)) from error
 
