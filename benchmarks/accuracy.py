@@ -9,9 +9,9 @@ import numpy as np
 
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.evaluation.poses import Tally
+from boxdet_ros.evaluation.trials import look, pallet_in_view, truths, unload
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.sim.shots import pinhole, random_shot
-from boxdet_ros.trials import look, pallet_in_view, truths, unload
 
 CAMERAS = {"stereo": pinhole(848, 480, 0.72), "tof": pinhole(1280, 720, 0.6), "scanner": pinhole(1280, 960, 1.05)}
 SETS = [("pallet", "stereo"), ("pallet", "scanner"), ("mixed", "tof"), ("floor", "stereo"), ("wall", "tof")]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from frames import pallets
 
-from boxdet_ros.io.camera_bag import write_camera_bag
+from boxdet_ros.io.outputs.camera_bag import write_camera_bag
 
 _IMGSZ, _BATCH, _STEPS = 416, 16, 10
 
@@ -56,8 +56,8 @@ def training(folder: Path) -> None:
     import torch
     from peers import yolo_training
 
-    from boxdet_ros.io.dataset import read_source
-    from boxdet_ros.training.network import Design, Network
+    from boxdet_ros.datasets.labelled import read_source
+    from boxdet_ros.training.networks.network import Design, Network
     from boxdet_ros.training.trainer import Recipe, Trainer
 
     torch.set_num_threads(1)

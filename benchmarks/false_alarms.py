@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from boxdet_ros.core.settings import Settings
+from boxdet_ros.datasets.labelled import load_labelled, read_source
 from boxdet_ros.detection.detector import load_detector
-from boxdet_ros.inspection import look_closely
-from boxdet_ros.io.dataset import load_labelled, read_source
+from boxdet_ros.picking.inspection import look_closely
 
 _MIN_SIDE_PX = 60
 

@@ -6,8 +6,8 @@ import numpy as np
 from frames import pallets
 from rig import Camera, messages_of, running
 
+from boxdet_ros.doctor.warmup import warm_up
 from boxdet_ros.sim.shots import Shot
-from boxdet_ros.warmup import warm_up
 
 _SECONDS_A_SCENE = 5
 

@@ -15,8 +15,8 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 from vision_msgs.msg import Detection3DArray
 
-from boxdet_ros.io.messages import Messages
-from boxdet_ros.io.streams import stamp_ns
+from boxdet_ros.io.outputs.messages import Messages
+from boxdet_ros.io.sources.streams import stamp_ns
 from boxdet_ros.ros.outputs import make_message
 from boxdet_ros.sim.shots import Shot
 

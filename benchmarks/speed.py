@@ -23,13 +23,13 @@ from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.detection.detector import load_detector
-from boxdet_ros.geometry.fit import fit_boxes
 from boxdet_ros.io.frames import make_frame
-from boxdet_ros.io.images import decompress_colour, decompress_depth
-from boxdet_ros.io.messages import Messages
-from boxdet_ros.io.overlay import draw_overlay
-from boxdet_ros.io.rosbag import make_message
+from boxdet_ros.io.outputs.messages import Messages
+from boxdet_ros.io.outputs.overlay import draw_overlay
+from boxdet_ros.io.sources.images import decompress_colour, decompress_depth
+from boxdet_ros.io.sources.rosbag import make_message
 from boxdet_ros.pipeline import Pipeline
+from boxdet_ros.scene.boxes import fit_boxes
 from boxdet_ros.sim.shots import Shot
 
 _ROUNDS = 5

@@ -12,15 +12,15 @@ from boxdet_ros.core.result import Result
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
 from boxdet_ros.detection.detector import Detector, load_detector
-from boxdet_ros.geometry.catalogue import Catalogue
-from boxdet_ros.geometry.cloud import coarse_cloud
-from boxdet_ros.geometry.fit import fit_boxes
-from boxdet_ros.geometry.ground import find_ground
-from boxdet_ros.geometry.hidden import complete_hidden_edges
-from boxdet_ros.inspection import Inspection
+from boxdet_ros.picking.inspection import Inspection
 from boxdet_ros.picking.leftovers import unexplained_area
 from boxdet_ros.picking.planner import plan_picks
-from boxdet_ros.picking.tracker import Tracker
+from boxdet_ros.scene.boxes import fit_boxes
+from boxdet_ros.scene.catalogue import Catalogue
+from boxdet_ros.scene.cloud import coarse_cloud
+from boxdet_ros.scene.ground import find_ground
+from boxdet_ros.scene.hidden import complete_hidden_edges
+from boxdet_ros.tracking.tracker import Tracker
 
 
 class Pipeline:

@@ -8,6 +8,7 @@ import numpy as np
 from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.evaluation.poses import match
+from boxdet_ros.evaluation.trials import truths
 from boxdet_ros.io.frames import make_frame
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.sim.flaws import spoil
@@ -16,7 +17,6 @@ from boxdet_ros.sim.render import render
 from boxdet_ros.sim.scene import Scene, Solid, look_at, standing
 from boxdet_ros.sim.shots import pinhole, shoot
 from boxdet_ros.sim.textures import Photos
-from boxdet_ros.trials import truths
 
 CAMERA = pinhole(640, 480)
 ABOVE = look_at(np.zeros(3), 1.6, 0.0, np.pi / 2)

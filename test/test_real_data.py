@@ -8,11 +8,11 @@ import pytest
 from scenes import records
 
 from boxdet_ros.core.settings import Settings
-from boxdet_ros.io.calibration import read_calibration
-from boxdet_ros.io.folders import read_folder
-from boxdet_ros.io.images import decompress_depth, image_array
-from boxdet_ros.io.replay import read_bag
-from boxdet_ros.io.rosbag import open_bag
+from boxdet_ros.io.sources.calibration import read_calibration
+from boxdet_ros.io.sources.folders import read_folder
+from boxdet_ros.io.sources.images import decompress_depth, image_array
+from boxdet_ros.io.sources.replay import read_bag
+from boxdet_ros.io.sources.rosbag import open_bag
 
 
 @pytest.fixture

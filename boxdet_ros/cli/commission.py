@@ -10,25 +10,25 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from boxdet_ros.autolabel import label_frames, varied
 from boxdet_ros.cli.eval import print_scores
 from boxdet_ros.cli.options import settings_from
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.settings import Settings
+from boxdet_ros.datasets.autolabel import label_frames, varied
+from boxdet_ros.datasets.labelled import Sample
 from boxdet_ros.detection.detector import Detector, load_detector
-from boxdet_ros.io.dataset import Sample
+from boxdet_ros.evaluation.scoring import examine
 from boxdet_ros.io.files import require_new, write_image
-from boxdet_ros.io.folders import is_frame_folder, read_folder
-from boxdet_ros.io.replay import read_bag
-from boxdet_ros.io.rosbag import is_bag
+from boxdet_ros.io.sources.folders import is_frame_folder, read_folder
+from boxdet_ros.io.sources.replay import read_bag
+from boxdet_ros.io.sources.rosbag import is_bag
 from boxdet_ros.pipeline import Pipeline
-from boxdet_ros.scoring import examine
 from boxdet_ros.training.checkpoint import Checkpoint, open_checkpoint, save_weights
-from boxdet_ros.training.commissioning import CASES, adapt, paper_f1
-from boxdet_ros.training.export import export
-from boxdet_ros.training.site import open_site, prepare
-from boxdet_ros.training.study import RESULTS_FILE, Plan, run_study
+from boxdet_ros.training.export.files import export
+from boxdet_ros.training.site.commissioning import CASES, adapt, paper_f1
+from boxdet_ros.training.site.photos import open_site, prepare
+from boxdet_ros.training.site.study import RESULTS_FILE, Plan, run_study
 from boxdet_ros.training.trainer import STATE_FILE
 
 _MIN_PHOTOS = 4

@@ -8,8 +8,8 @@ from pathlib import Path
 from boxdet_ros.cli import detect
 from boxdet_ros.cli.main import build_parser
 from boxdet_ros.core.jit import announce_compiling
-from boxdet_ros.demo import write_demo_bag
 from boxdet_ros.io.files import require_new
+from boxdet_ros.sim.demo import write_demo_bag
 
 _FRAMES = 10
 _CONFIG = "/**:\n  ros__parameters: {target_frame: base_link, fixed_frame: odom}\n"

@@ -15,10 +15,10 @@ from boxdet_ros.cli.inputs import outcomes
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.result import Result
 from boxdet_ros.io.files import require_new, write_image
-from boxdet_ros.io.messages import Messages
-from boxdet_ros.io.overlay import draw_overlay
-from boxdet_ros.io.record import record_json
-from boxdet_ros.io.rosbag import BagWriter, make_message
+from boxdet_ros.io.outputs.messages import Messages
+from boxdet_ros.io.outputs.overlay import draw_overlay
+from boxdet_ros.io.outputs.record import record_json
+from boxdet_ros.io.sources.rosbag import BagWriter, make_message
 
 
 def _print_boxes(result: Result) -> None:

@@ -8,10 +8,10 @@ from pathlib import Path
 from boxdet_ros.cli.options import settings_from
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.settings import Settings
-from boxdet_ros.installation import check_installation
-from boxdet_ros.io.checkup import Check, check_bag
+from boxdet_ros.doctor.installation import check_installation
+from boxdet_ros.doctor.streams import Check, check_bag
 from boxdet_ros.io.config import read_camera_preset
-from boxdet_ros.io.rosbag import is_bag
+from boxdet_ros.io.sources.rosbag import is_bag
 
 
 def _live(camera: str, settings: Settings) -> Iterator[Check]:

@@ -12,11 +12,11 @@ from rich.text import Text
 
 from boxdet_ros.cli.options import settings_from
 from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.datasets.labelled import read_dataset
 from boxdet_ros.detection.detector import load_detector
 from boxdet_ros.evaluation.pictures import plot_curves
-from boxdet_ros.io.dataset import read_dataset
+from boxdet_ros.evaluation.scoring import Sitting, examine
 from boxdet_ros.io.files import require_new, write_image
-from boxdet_ros.scoring import Sitting, examine
 
 _WORST = 6
 

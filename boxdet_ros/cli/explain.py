@@ -9,10 +9,10 @@ from boxdet_ros.cli.options import settings_from
 from boxdet_ros.core.frame import Header
 from boxdet_ros.core.result import Result
 from boxdet_ros.io.files import list_photos, read_photo, require_new, write_image
-from boxdet_ros.io.overlay import draw_overlay
+from boxdet_ros.io.outputs.overlay import draw_overlay
 from boxdet_ros.training.checkpoint import open_checkpoint
 from boxdet_ros.training.heat import heat_map
-from boxdet_ros.training.network import as_detector
+from boxdet_ros.training.networks.network import as_detector
 
 
 def run(args: Namespace) -> None:

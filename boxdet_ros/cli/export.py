@@ -4,11 +4,11 @@ from argparse import Namespace
 from dataclasses import replace
 
 from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.datasets.labelled import read_dataset
 from boxdet_ros.detection.session import int8_twin
-from boxdet_ros.io.dataset import read_dataset
 from boxdet_ros.io.files import require_new
 from boxdet_ros.training.checkpoint import open_checkpoint, save_weights
-from boxdet_ros.training.export import export
+from boxdet_ros.training.export.files import export
 
 
 def run(args: Namespace) -> None:

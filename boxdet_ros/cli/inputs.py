@@ -16,15 +16,15 @@ from boxdet_ros.core.errors import BoxdetError, FrameError
 from boxdet_ros.core.frame import Frame, Header
 from boxdet_ros.core.jit import announce_compiling
 from boxdet_ros.core.result import Result
-from boxdet_ros.io.clouds import CLOUD_SUFFIXES, read_cloud
+from boxdet_ros.doctor.warmup import warm_up
 from boxdet_ros.io.config import read_catalogue
 from boxdet_ros.io.files import list_photos, read_photo
-from boxdet_ros.io.folders import folder_calibration, is_frame_folder, read_folder, read_rois
 from boxdet_ros.io.registration import undistort_rois
-from boxdet_ros.io.replay import read_bag
-from boxdet_ros.io.rosbag import is_bag
+from boxdet_ros.io.sources.clouds import CLOUD_SUFFIXES, read_cloud
+from boxdet_ros.io.sources.folders import folder_calibration, is_frame_folder, read_folder, read_rois
+from boxdet_ros.io.sources.replay import read_bag
+from boxdet_ros.io.sources.rosbag import is_bag
 from boxdet_ros.pipeline import Pipeline
-from boxdet_ros.warmup import warm_up
 
 Item = TypeVar("Item")
 

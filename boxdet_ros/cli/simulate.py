@@ -12,7 +12,7 @@ from rich.progress import track
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Camera
-from boxdet_ros.io.dataset import format_labels, load_labelled, read_source
+from boxdet_ros.datasets.labelled import format_labels, load_labelled, read_source
 from boxdet_ros.io.files import read_photo, require_new, write_image
 from boxdet_ros.sim.closeups import Cutout, closeups, cut_out
 from boxdet_ros.sim.layouts import LAYOUTS, make_scene
@@ -99,7 +99,7 @@ def write_frames(shots: Iterable[Shot], out: Path) -> None:
 
 def write_bag(shots: Iterable[Shot], camera: Camera, out: Path) -> None:
     """A rosbag2 at 30 Hz with TF, and in its folder `truth.json` and `rois.json` by stamp."""
-    from boxdet_ros.io.camera_bag import write_camera_bag  # the other formats run without rosbags
+    from boxdet_ros.io.outputs.camera_bag import write_camera_bag  # the other formats run without rosbags
 
     truth, rois = [], []
 

@@ -5,11 +5,11 @@ from argparse import Namespace
 import cv2
 
 from boxdet_ros.core.errors import BoxdetError
-from boxdet_ros.io.dataset import read_dataset
+from boxdet_ros.datasets.labelled import read_dataset
 from boxdet_ros.io.files import require_new
 from boxdet_ros.training.checkpoint import open_checkpoint, save_weights, starting_network
-from boxdet_ros.training.export import export
-from boxdet_ros.training.network import Design
+from boxdet_ros.training.export.files import export
+from boxdet_ros.training.networks.network import Design
 from boxdet_ros.training.ranks import joined, rank
 from boxdet_ros.training.trainer import STATE_FILE, Recipe, Trainer
 

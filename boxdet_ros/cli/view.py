@@ -14,7 +14,7 @@ from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.result import Result
 from boxdet_ros.core.transform import apply
 from boxdet_ros.io.files import require_new
-from boxdet_ros.io.overlay import BARRED, EDGES, PICKABLE
+from boxdet_ros.io.outputs.overlay import BARRED, EDGES, PICKABLE
 
 _LINE_POINTS = 200
 _AXIS_LENGTHS = (0.04, 0.04, -0.1)  # a grasp's z points into the box, so its approach is drawn backwards

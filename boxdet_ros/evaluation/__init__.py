@@ -1,1 +1,1 @@
-"""Accuracy metrics."""
+"""Metrics, and the pipeline scored on datasets and on the simulator."""

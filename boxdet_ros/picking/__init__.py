@@ -1,1 +1,1 @@
-"""Tracks, what rests on what, pick order and grasps."""
+"""Loads, grasps, order and inspection."""

@@ -8,8 +8,8 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box, Grasp
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.settings import Settings
-from boxdet_ros.geometry.solids import area_inside, part_of, touching
-from boxdet_ros.geometry.verify import survey_face
+from boxdet_ros.core.solids import area_inside, part_of, touching
+from boxdet_ros.fit.verify import survey_face
 from boxdet_ros.picking.stacking import OBSTACLE_M2
 
 MIN_FACE_SEEN = 0.85

@@ -7,9 +7,9 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.settings import Settings
-from boxdet_ros.geometry.cloud import Cloud
-from boxdet_ros.geometry.ground import Ground
 from boxdet_ros.picking.planner import volumes, within
+from boxdet_ros.scene.cloud import Cloud
+from boxdet_ros.scene.ground import Ground
 
 _MIN_HEIGHT = 0.03  # above the floor
 _LAYER = 0.05  # below the highest box's top

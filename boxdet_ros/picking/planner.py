@@ -8,11 +8,11 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.settings import Settings
+from boxdet_ros.core.solids import as_solids, touching
 from boxdet_ros.core.transform import apply, invert
-from boxdet_ros.geometry.ground import Ground
-from boxdet_ros.geometry.solids import as_solids, touching
 from boxdet_ros.picking.grasps import dual_arm, suction
 from boxdet_ros.picking.stacking import mark_loads
+from boxdet_ros.scene.ground import Ground
 
 _TIE = 0.02  # picks this close in the chosen order are equal, and the one known longest goes first
 

@@ -5,7 +5,7 @@ import math
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.frame import Frame
-from boxdet_ros.geometry.solids import area_inside, part_of, touching
+from boxdet_ros.core.solids import area_inside, part_of, touching
 
 OBSTACLE_M2 = 0.0004  # a 2 cm square; less than this is noise
 # A load is looked for this high: all the way up if only its top may show, and just at its foot if that must be in view.

@@ -13,7 +13,7 @@ from std_srvs.srv import Trigger
 from boxdet_ros.core.errors import FrameError
 from boxdet_ros.core.frame import Header
 from boxdet_ros.core.result import Result
-from boxdet_ros.io.record import record_json
+from boxdet_ros.io.outputs.record import record_json
 from boxdet_ros.ros.worker import Job
 
 _POLL_S = 0.005

@@ -12,8 +12,8 @@ from boxdet_ros.core.errors import FrameError
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.result import Result
 from boxdet_ros.core.settings import Settings
-from boxdet_ros.io.checkup import FRAMES_CHECKED, Check, check_frames, check_timing
-from boxdet_ros.io.streams import Pair
+from boxdet_ros.doctor.streams import FRAMES_CHECKED, Check, check_frames, check_timing
+from boxdet_ros.io.sources.streams import Pair
 from boxdet_ros.ros.health import OK, Health
 from boxdet_ros.ros.inputs import CameraInputs
 from boxdet_ros.ros.worker import look_up

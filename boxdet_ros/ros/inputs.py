@@ -10,8 +10,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from boxdet_ros.io.config import INPUTS
-from boxdet_ros.io.pairing import QUEUE
-from boxdet_ros.io.streams import Pair, Stream, stamp_ns
+from boxdet_ros.io.sources.pairing import QUEUE
+from boxdet_ros.io.sources.streams import Pair, Stream, stamp_ns
 from boxdet_ros.ros.health import Health, Topic
 
 IMAGES, INFOS = INPUTS[:2], INPUTS[2:]

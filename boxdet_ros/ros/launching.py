@@ -13,10 +13,10 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from boxdet_ros.core.frame import OPTICAL_FRAME
 from boxdet_ros.core.settings import Settings
-from boxdet_ros.io.camera_bag import TOPICS as DEMO_TOPICS
 from boxdet_ros.io.config import INPUTS, own_parameters, read_camera_preset, read_parameters
-from boxdet_ros.io.rosbag import open_bag
-from boxdet_ros.io.topics import find_camera
+from boxdet_ros.io.outputs.camera_bag import TOPICS as DEMO_TOPICS
+from boxdet_ros.io.sources.rosbag import open_bag
+from boxdet_ros.io.sources.topics import find_camera
 
 _PACKAGE = "boxdet_ros"
 _PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"

@@ -12,8 +12,9 @@ from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.jit import announce_compiling
 from boxdet_ros.core.result import Result
+from boxdet_ros.doctor.warmup import warm_up
 from boxdet_ros.io.config import NODE_NAME, read_catalogue
-from boxdet_ros.io.streams import Pair
+from boxdet_ros.io.sources.streams import Pair
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.ros.capture import Capture
 from boxdet_ros.ros.health import ERROR, OK, Health
@@ -22,7 +23,6 @@ from boxdet_ros.ros.lifetime import run_node
 from boxdet_ros.ros.outputs import Outputs
 from boxdet_ros.ros.parameters import declare_settings
 from boxdet_ros.ros.worker import Job, Worker
-from boxdet_ros.warmup import warm_up
 
 _TICK_S = 0.5
 _REPEAT_LOG_S = 10.0

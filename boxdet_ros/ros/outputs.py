@@ -10,8 +10,8 @@ from rclpy.node import Node
 
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.result import Result
-from boxdet_ros.io.messages import Messages
-from boxdet_ros.io.overlay import draw_overlay
+from boxdet_ros.io.outputs.messages import Messages
+from boxdet_ros.io.outputs.overlay import draw_overlay
 
 _TYPES = {
     "boxes/detections": "vision_msgs/msg/Detection3DArray",

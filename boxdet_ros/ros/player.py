@@ -16,12 +16,12 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
 
 from boxdet_ros.core.jit import announce_compiling
-from boxdet_ros.demo import write_demo_bag
-from boxdet_ros.io.messages import Messages
-from boxdet_ros.io.rosbag import open_bag, raw_messages, typestore
-from boxdet_ros.io.topics import find_camera
+from boxdet_ros.io.outputs.messages import Messages
+from boxdet_ros.io.sources.rosbag import open_bag, raw_messages, typestore
+from boxdet_ros.io.sources.topics import find_camera
 from boxdet_ros.ros.lifetime import run_node
 from boxdet_ros.ros.outputs import make_message, message_type
+from boxdet_ros.sim.demo import write_demo_bag
 
 _DEMO_FRAMES = 60
 _TICK_S = 0.005

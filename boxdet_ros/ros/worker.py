@@ -14,9 +14,9 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.errors import FrameError
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.result import Result
-from boxdet_ros.io.images import image_array, is_packed
-from boxdet_ros.io.streams import Pair
-from boxdet_ros.io.transforms import transform_matrix
+from boxdet_ros.io.sources.images import image_array, is_packed
+from boxdet_ros.io.sources.streams import Pair
+from boxdet_ros.io.sources.transforms import transform_matrix
 from boxdet_ros.pipeline import Pipeline
 
 _TF_POLL_S = 0.002

@@ -15,7 +15,7 @@ from torch import Tensor
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.detection.session import find_model
 from boxdet_ros.io.files import replace_file
-from boxdet_ros.training.network import Design, Network
+from boxdet_ros.training.networks.network import Design, Network
 
 FORMAT_VERSION = 1
 

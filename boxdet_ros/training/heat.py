@@ -6,7 +6,7 @@ import torch
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.detection.letterbox import letterbox
-from boxdet_ros.training.network import Network
+from boxdet_ros.training.networks.network import Network
 
 
 def heat_map(network: Network, photo: Array, min_score: float) -> Array:

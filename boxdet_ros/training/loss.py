@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from boxdet_ros.training.head import Prediction
+from boxdet_ros.training.networks.head import Prediction
 
 LOSS_NAMES = ("box", "class", "bins", "vectors", "penalty")
 _GAINS = (5.0, 1.0, 1.5, 2.5)

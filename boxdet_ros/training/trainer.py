@@ -15,16 +15,16 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 
 from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.datasets.labelled import Sample
 from boxdet_ros.detection.session import usable_cores
 from boxdet_ros.evaluation.detections import Scores
-from boxdet_ros.io.dataset import Sample
-from boxdet_ros.scoring import examine
-from boxdet_ros.training.batches import Batch, Batches
+from boxdet_ros.evaluation.scoring import examine
 from boxdet_ros.training.checkpoint import Checkpoint
 from boxdet_ros.training.curves import write_curves
-from boxdet_ros.training.depthwise import speed_up
+from boxdet_ros.training.data.batches import Batch, Batches
 from boxdet_ros.training.loss import LOSS_NAMES, Criterion, Target
-from boxdet_ros.training.network import Network, as_detector
+from boxdet_ros.training.networks.depthwise import speed_up
+from boxdet_ros.training.networks.network import Network, as_detector
 from boxdet_ros.training.ranks import rank, world_size
 
 STATE_FILE = "last.safetensors"

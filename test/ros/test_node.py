@@ -15,11 +15,11 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray
 from visualization_msgs.msg import MarkerArray
 
-from boxdet_ros.demo import write_demo_bag
-from boxdet_ros.io.camera_bag import write_camera_bag
 from boxdet_ros.io.config import INPUTS, read_camera_preset
-from boxdet_ros.io.messages import Messages
+from boxdet_ros.io.outputs.camera_bag import write_camera_bag
+from boxdet_ros.io.outputs.messages import Messages
 from boxdet_ros.ros.outputs import make_message
+from boxdet_ros.sim.demo import write_demo_bag
 
 MESSAGES = Messages(make_message)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)

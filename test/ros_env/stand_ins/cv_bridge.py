@@ -1,6 +1,6 @@
 """Stands in for cv_bridge, which has no ROS 2 wheel, with the bag reader's decoder."""
 
-from boxdet_ros.io.images import image_array
+from boxdet_ros.io.sources.images import image_array
 
 
 class CvBridge:

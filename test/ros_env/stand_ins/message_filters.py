@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from boxdet_ros.io.pairing import Pairing
-from boxdet_ros.io.streams import stamp_ns
+from boxdet_ros.io.sources.pairing import Pairing
+from boxdet_ros.io.sources.streams import stamp_ns
 
 
 class SimpleFilter:

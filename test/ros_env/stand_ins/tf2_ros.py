@@ -6,8 +6,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from tf2_msgs.msg import TFMessage
 
 from boxdet_ros.core.errors import FrameError
-from boxdet_ros.io.messages import Messages
-from boxdet_ros.io.transforms import TransformTree
+from boxdet_ros.io.outputs.messages import Messages
+from boxdet_ros.io.sources.transforms import TransformTree
 from boxdet_ros.ros.outputs import make_message
 
 

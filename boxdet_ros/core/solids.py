@@ -1,0 +1,127 @@
+"""Tests of points, depth and cuboids against cuboids.
+
+A solid is (5, 3): three axes, centre, half sizes, in the camera frame.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.box import Box
+from boxdet_ros.core.camera import Pinhole
+from boxdet_ros.core.jit import compiled, compiled_inline
+from boxdet_ros.core.pixels import Vector, combine, cross, dot, grown, moved, project, ray, row, scaled
+
+_SAMPLE_SPACING = 0.008
+
+
+def as_solids(boxes: Sequence[Box]) -> Array:
+    """(N, 5, 3) solids of boxes."""
+    solids = np.empty((len(boxes), 5, 3))
+    for solid, box in zip(solids, boxes, strict=True):
+        solid[:3], solid[3], solid[4] = box.rotation.T, box.position, box.size / 2
+    return solids
+
+
+@compiled
+def part_of(solids: Array, i: int, low: Vector, high: Vector) -> Array:
+    """(1, 5, 3) the solid between two corners given in the coordinates of solid `i`."""
+    part = solids[i : i + 1].copy()
+    for axis in range(3):
+        part[0, 4, axis] = (high[axis] - low[axis]) / 2
+        for column in range(3):
+            part[0, 3, column] += solids[i, axis, column] * (high[axis] + low[axis]) / 2
+    return part
+
+
+@compiled_inline
+def outside_by(solids: Array, i: int, point: Vector) -> float:
+    """Metres by which a point is outside solid `i`, along its worst axis; negative inside."""
+    x, y, z = point[0] - solids[i, 3, 0], point[1] - solids[i, 3, 1], point[2] - solids[i, 3, 2]
+    worst = -1e9
+    for axis in range(3):
+        worst = max(
+            worst, abs(solids[i, axis, 0] * x + solids[i, axis, 1] * y + solids[i, axis, 2] * z) - solids[i, 4, axis]
+        )
+    return worst
+
+
+@compiled_inline
+def on_surface(solids: Array, point: Vector, margin: float) -> bool:
+    """Whether a point is within `margin` of any solid's surface."""
+    for i in range(len(solids)):  # noqa: SIM110 (Numba has no generator expressions)
+        if abs(outside_by(solids, i, point)) < margin:
+            return True
+    return False
+
+
+@compiled
+def window(solid: Array, k: Pinhole, margin: float, height: int, width: int) -> tuple[int, int, int, int]:
+    """Pixels x1, y1, x2, y2 that can see a (5, 3) solid grown by `margin`, within the image."""
+    box = (math.inf, math.inf, -math.inf, -math.inf)
+    for n in range(8):
+        a, b, c = (
+            (solid[4, 0] + margin) * (n % 2 * 2 - 1),
+            (solid[4, 1] + margin) * (n // 2 % 2 * 2 - 1),
+            (solid[4, 2] + margin) * (n // 4 * 2 - 1),
+        )
+        u, v = project(k, moved(combine(row(solid, 0), a, row(solid, 1), b, row(solid, 2), c), row(solid, 3), 1.0))
+        box = grown(box, u, v)
+    return (
+        int(min(max(box[0], 0), width)),
+        int(min(max(box[1], 0), height)),
+        int(max(min(box[2] + 1, width), 0)),
+        int(max(min(box[3] + 1, height), 0)),
+    )
+
+
+@compiled
+def area_inside(depth: Array, k: Pinhole, part: Array, tolerance: float) -> float:
+    """Square metres, as the camera sees them, of surface in a (1, 5, 3) solid.
+
+    Pixels that fly across a step are left out.
+    """
+    x1, y1, x2, y2 = window(part[0], k, 0.0, depth.shape[0] - 1, depth.shape[1] - 1)
+    step, area = max(1, int(_SAMPLE_SPACING * k[0] / max(part[0, 3, 2], 0.3))), 0.0
+    normal, half = row(part[0], 2), part[0, 4, 2]
+    level, slope = dot(normal, row(part[0], 3)), normal[0] / k[0]
+    for v in range(max(y1, 1), y2, step):
+        line, start = depth[v], dot(normal, ray(k, 0.0, float(v)))
+        for u in range(max(x1, 1), x2, step):
+            z = float(line[np.uintp(u)])
+            # Most pixels lie below the solid, which one axis shows.
+            if abs(z * (start + slope * u) - level) >= half or z <= 0:
+                continue
+            if outside_by(part, 0, scaled(ray(k, float(u), float(v)), z)) < 0:
+                jump = max(abs(depth[v, u + 1] - depth[v, u - 1]), abs(depth[v + 1, u] - depth[v - 1, u]))
+                area += (jump < 2 * tolerance + 8 * z / k[0]) * (step * z) ** 2 / (k[0] * k[1])
+    return area
+
+
+@compiled_inline
+def _reach(solid: Array, direction: Vector) -> float:
+    reach = 0.0
+    for axis in range(3):
+        reach += solid[4, axis] * abs(dot(row(solid, axis), direction))
+    return reach
+
+
+@compiled
+def touching(part: Array, solids: Array, margin: float) -> list[int]:
+    """Which solids come within `margin` of a (1, 5, 3) solid; with a negative margin, which sink that far into it."""
+    found, own = [], part[0]
+    for i in range(len(solids)):
+        other = solids[i]
+        apart = moved(row(other, 3), row(own, 3), -1.0)
+        for n in range(15):
+            axis = (
+                row(own, n) if n < 3 else row(other, n - 3) if n < 6 else cross(row(own, n % 3), row(other, n // 3 - 2))
+            )
+            length = math.sqrt(dot(axis, axis))
+            if length > 0.1 and abs(dot(apart, axis)) > _reach(own, axis) + _reach(other, axis) + margin * length:
+                break
+        else:
+            found.append(i)
+    return found

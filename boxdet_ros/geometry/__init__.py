@@ -1,1 +1,0 @@
-"""Depth crops to cuboids."""

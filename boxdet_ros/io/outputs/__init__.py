@@ -1,0 +1,1 @@
+"""Messages, the JSON record, overlays and bags."""

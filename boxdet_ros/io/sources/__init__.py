@@ -1,0 +1,1 @@
+"""Bags, folders, clouds and calibration."""

@@ -1,0 +1,1 @@
+"""What needs the whole frame: the ground, neighbours, hidden edges and the catalogue."""

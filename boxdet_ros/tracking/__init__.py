@@ -1,0 +1,1 @@
+"""What needs earlier frames: ids, steady axes and fused views."""

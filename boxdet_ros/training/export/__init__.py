@@ -1,0 +1,1 @@
+"""Trained networks to ONNX, in float and in INT8."""
