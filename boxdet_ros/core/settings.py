@@ -80,8 +80,11 @@ class Settings:
         3, "How many of the next sound picks the inspectors keep looking at.", range=(1, 1000)
     )
     inspection_score: float = _setting(0.5, "Lowest score of a finding that bars a pick.", range=(0.001, 1))
+    depth_scale: float = _setting(
+        0.0, "Metres a count of integer depth; 0 takes the recording's own, or else 0.001.", range=(0, 0.1)
+    )
     max_skew: float = _setting(
-        0.017, "Greatest difference between paired colour and depth stamps, in seconds.", range=(1e-6, 1)
+        0.017, "Greatest difference between paired colour and depth stamps, in seconds.", range=(1e-6, 10)
     )
     tf_timeout: float = _setting(0.2, "How long a frame waits for its transforms, in seconds.", range=(0, 10))
     on_demand: bool = _setting(False, "Node: work only when `boxes/capture` is called.")
