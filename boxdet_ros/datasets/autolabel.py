@@ -9,13 +9,14 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.frame import Frame
+from boxdet_ros.core.reasons import Reason
 from boxdet_ros.datasets.annotations import Page, format_cvat
 from boxdet_ros.io.files import write_image
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.scene.boxes import fit_boxes
 
 _SAME = 3.0  # mean difference of two thumbnails, of 255: sensor noise and flicker
-_DOUBTS = {"poor_fit", "ambiguous"}
+_DOUBTS = {Reason.POOR_FIT, Reason.AMBIGUOUS}
 _LOW_SCORE = 0.6  # of the working threshold: depth can confirm a carton that the network is unsure of
 
 

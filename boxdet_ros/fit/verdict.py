@@ -8,6 +8,7 @@ import numpy as np
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box, Source
 from boxdet_ros.core.camera import Camera
+from boxdet_ros.core.reasons import Reason
 from boxdet_ros.fit import cuboid as stages
 from boxdet_ros.fit.cuboid import Cuboid
 from boxdet_ros.fit.edges import COLOUR, CUT, DROP, OCCLUDED, RISE, STEP
@@ -15,8 +16,12 @@ from boxdet_ros.fit.refine import MAIN_FACE
 from boxdet_ros.fit.sides import AT_EDGE, ON_SURFACE
 from boxdet_ros.fit.verify import allowed_bulge
 
-_STAGE_FAULTS = {stages.NO_DEPTH: "no_depth", stages.NO_PLANE: "no_flat_face", stages.NO_RECTANGLE: "no_rectangle"}
-ROUND_FAULTS = ("curved", "round")
+_STAGE_FAULTS = {
+    stages.NO_DEPTH: Reason.NO_DEPTH,
+    stages.NO_PLANE: Reason.NO_FLAT_FACE,
+    stages.NO_RECTANGLE: Reason.NO_RECTANGLE,
+}
+ROUND_FAULTS = (Reason.CURVED, Reason.ROUND)
 # RoI misfits are in units of a detector's noise, about 3 % of the RoI's side.
 GOOD_MISFIT, MAX_MISFIT = 3.5, 7.0
 _MIN_SIDE, _MAX_SIDE = 0.02, 2.5
@@ -54,23 +59,28 @@ class Attempt:
     @property
     def sound(self) -> bool:
         """Whether there is nothing to gain from another try."""
-        return self.box is not None and not self.fault and "poor_fit" not in self.box.reasons and not self.edge_missing
+        return (
+            self.box is not None
+            and not self.fault
+            and Reason.POOR_FIT not in self.box.reasons
+            and not self.edge_missing
+        )
 
 
 def _shape_fault(fit: Cuboid, sides: list[float], bulge: float, found: list[bool], hidden: list[bool]) -> str:
     seen, through, corners, _, _ = fit.face
     if max(sides) > _MAX_SIDE:
-        return "too_large"
+        return Reason.TOO_LARGE
     if min(sides if fit.ending == ON_SURFACE else sides[:2]) < _MIN_SIDE:
-        return "too_thin"
+        return Reason.TOO_THIN
     if bulge > _MAX_BULGE:
-        return "curved"
+        return Reason.CURVED
     if fit.corner_share < _MIN_CORNER_SHARE and seen > 0.65:
-        return "round"
+        return Reason.ROUND
     if max(through, fit.roi[1]) > _MAX_SEEN_THROUGH or corners > 2.9 or seen < 0.15:
-        return "not_a_cuboid"
+        return Reason.NOT_A_CUBOID
     if sum(found) < 2 or sum(a or b for a, b in zip(found, hidden, strict=True)) < 3:
-        return "no_edges"
+        return Reason.NO_EDGES
     return ""
 
 
@@ -155,14 +165,14 @@ def judge(fit: Cuboid, camera: Camera, label: str, score: float, roi: list[float
 
     edge_missing = not all(map(max, found, hidden))
     if fit.cut or min(roi[0], roi[1], camera.width - roi[2], camera.height - roi[3]) < _BORDER_PX:
-        box.reasons.append("cut_by_border")
+        box.reasons.append(Reason.CUT_BY_BORDER)
     elif not all(found) or (not known[2] and fit.side_share > _LARGE_SIDE):
-        box.reasons.append("edge_not_seen")
+        box.reasons.append(Reason.EDGE_NOT_SEEN)
     if _is_poor(fit, edges, bulge):
-        box.reasons.append("poor_fit")
+        box.reasons.append(Reason.POOR_FIT)
         box.face_sigma[:2] += 2 * z / camera.fx
         if edge_missing or score < _SURE:
-            fault = fault or "poor_fit"  # one doubt bars a pick; two bar the box
+            fault = fault or Reason.POOR_FIT  # one doubt bars a pick; two bar the box
     return Attempt(
         box,
         fault,

@@ -7,6 +7,7 @@ import numpy as np
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box, Grasp
 from boxdet_ros.core.frame import Frame
+from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.solids import area_inside, part_of, touching
 from boxdet_ros.fit.verify import survey_face
@@ -57,7 +58,7 @@ def _blocked(
     )
 
 
-def suction(frame: Frame, box: Box, solids: Array, i: int, settings: Settings) -> list[Grasp] | str:
+def suction(frame: Frame, box: Box, solids: Array, i: int, settings: Settings) -> list[Grasp] | Reason:
     """One grasp on a flat patch near the middle of the top or, where the top is out of view, of the front."""
     top = box.face_centre(_TOP)
     top_in_view = (
@@ -66,11 +67,11 @@ def suction(frame: Frame, box: Box, solids: Array, i: int, settings: Settings) -
     face = _TOP if top_in_view else box.main_face
     longer, shorter = _sides(box, face)
     if face == _TOP - 1 or "assumed" in (box.size_source[longer], box.size_source[shorter]):
-        return "size_assumed"
+        return Reason.SIZE_ASSUMED
     seen = _survey(frame, box, face, box.position, box.size / 2)[0]
     if seen < MIN_FACE_SEEN:
-        return "face_hidden"
-    radius, reason = settings.cup_diameter / 2 + _CUP_RIM, "no_flat_patch"
+        return Reason.FACE_HIDDEN
+    radius, reason = settings.cup_diameter / 2 + _CUP_RIM, Reason.NO_FLAT_PATCH
     half = np.full(3, radius)
     half[face // 2] = 0
     for place in _CUP_PLACES:
@@ -87,29 +88,29 @@ def suction(frame: Frame, box: Box, solids: Array, i: int, settings: Settings) -
                 return [
                     _grasp(box, face, position, seen * (1 - math.hypot(*place)) * (1 - 0.3 * roughness / box.tolerance))
                 ]
-            reason = "no_clearance"
+            reason = Reason.NO_CLEARANCE
     return reason
 
 
 def dual_arm(
     frame: Frame, box: Box, solids: Array, i: int, settings: Settings, forward: Array, height: float | None
-) -> list[Grasp] | str:
+) -> list[Grasp] | Reason:
     """Left and right grasps on opposing sides.
 
     `forward` is the robot's level heading, and `height` that of the box's centre.
     """
     if "assumed" in box.size_source:
-        return "size_assumed"
+        return Reason.SIZE_ASSUMED
     if _survey(frame, box, box.main_face, box.position, box.size / 2)[0] < MIN_FACE_SEEN:
-        return "face_hidden"
+        return Reason.FACE_HIDDEN
     if height is not None and not settings.grip_height[0] <= height <= settings.grip_height[1]:
-        return "out_of_reach"
-    ahead, reason = (forward @ box.rotation).tolist(), "approach_angle"
+        return Reason.OUT_OF_REACH
+    ahead, reason = (forward @ box.rotation).tolist(), Reason.APPROACH_ANGLE
     for approach in sorted((0, 1), key=lambda axis: -abs(ahead[axis])):
         if abs(ahead[approach]) < math.cos(math.radians(settings.max_approach_deg)) - 1e-9:
             break
         if not settings.grip_width[0] <= box.size[1 - approach] <= settings.grip_width[1]:
-            reason = "grip_width"
+            reason = Reason.GRIP_WIDTH
             continue
         left = 2 * (1 - approach) + ((ahead[approach] > 0) == (approach == 0))
         # The hands come in from the front, and stay clear of whatever the box stands on.
@@ -120,7 +121,7 @@ def dual_arm(
             _blocked(frame, box, solids, i, face, gap, max(settings.side_clearance, gap), low, high)
             for face in (left, left ^ 1)
         ):
-            reason = "no_clearance"
+            reason = Reason.NO_CLEARANCE
             continue
         return [_grasp(box, face, box.face_centre(face), abs(ahead[approach])) for face in (left, left ^ 1)]
     return reason

@@ -10,6 +10,7 @@ import numpy as np
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box, Finding
 from boxdet_ros.core.frame import Frame
+from boxdet_ros.core.reasons import Reason
 from boxdet_ros.detection.detector import Detector
 from boxdet_ros.detection.letterbox import STRIDE
 
@@ -115,7 +116,7 @@ class Inspection:
             box.reasons += list(dict.fromkeys(found.label for found in box.findings))
             sound += box.pickable
             if box.pickable and self._age_ns(box, frame) > _STALE_NS:
-                box.reasons.append("not_inspected")
+                box.reasons.append(Reason.NOT_INSPECTED)
             if candidate and box.reasons:
                 box.grasps = []
         if due and self._running is None:

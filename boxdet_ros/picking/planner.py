@@ -7,6 +7,7 @@ import numpy as np
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.frame import Frame
+from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.solids import as_solids, touching
 from boxdet_ros.core.transform import apply, invert
@@ -69,7 +70,7 @@ def plan_picks(frame: Frame, boxes: list[Box], ground: Ground, settings: Setting
     up = ground.up
     if up is None:
         for box in boxes:
-            box.reasons.append("up_unknown")
+            box.reasons.append(Reason.UP_UNKNOWN)
         return _ordered(boxes, frame, up, settings)
     solids, workspace, exclusions = (
         as_solids(boxes),
@@ -81,11 +82,11 @@ def plan_picks(frame: Frame, boxes: list[Box], ground: Ground, settings: Setting
     for i, box in enumerate(boxes):
         edges = [size for size, source in zip(box.size.tolist(), box.size_source, strict=True) if source != "assumed"]
         faults = {
-            "unsure": box.score < settings.min_pick_score and not box.outlined,
-            "tilted": box.normal(5) @ up < math.cos(math.radians(settings.max_tilt_deg)),
-            "size_limit": not all(settings.edge_limits[0] <= edge <= settings.edge_limits[1] for edge in edges),
-            "outside_workspace": len(workspace) and not within(workspace[0], box.position),
-            "excluded": len(exclusions) and touching(solids[i : i + 1], exclusions, 0.0),
+            Reason.UNSURE: box.score < settings.min_pick_score and not box.outlined,
+            Reason.TILTED: box.normal(5) @ up < math.cos(math.radians(settings.max_tilt_deg)),
+            Reason.SIZE_LIMIT: not all(settings.edge_limits[0] <= edge <= settings.edge_limits[1] for edge in edges),
+            Reason.OUTSIDE_WORKSPACE: len(workspace) and not within(workspace[0], box.position),
+            Reason.EXCLUDED: len(exclusions) and touching(solids[i : i + 1], exclusions, 0.0),
         }
         box.reasons += [reason for reason, found in faults.items() if found]
         if box.reasons:
@@ -96,7 +97,7 @@ def plan_picks(frame: Frame, boxes: list[Box], ground: Ground, settings: Setting
             outcome = dual_arm(
                 frame, box, solids, i, settings, forward, None if level is None else float(up @ box.position) - level
             )
-        if isinstance(outcome, str):
+        if isinstance(outcome, Reason):
             box.reasons.append(outcome)
         else:
             box.grasps = outcome

@@ -5,6 +5,7 @@ import math
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.frame import Frame
+from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.solids import area_inside, part_of, touching
 
 OBSTACLE_M2 = 0.0004  # a 2 cm square; less than this is noise
@@ -37,14 +38,14 @@ def mark_loads(frame: Frame, boxes: list[Box], solids: Array) -> None:
         if box.main_face < 4:
             (high if box.main_face % 2 else low)[box.main_face // 2] += _OVERHANG if box.main_face % 2 else -_OVERHANG
         if above or _occupied(frame, part_of(solids, i, (low[0], low[1], clear), (high[0], high[1], ceiling)), box):
-            box.reasons.append("loaded")
+            box.reasons.append(Reason.LOADED)
         elif box.main_face == _TOP:
             # From above, the free half of a half-covered carton looks just like a whole carton beside a taller one.
             beside = part_of(
                 solids, i, (-x - _ABUTTING, -y - _ABUTTING, clear + _INSET), (x + _ABUTTING, y + _ABUTTING, ceiling)
             )
             if _occupied(frame, beside, box):
-                box.reasons.append("may_be_covered")
+                box.reasons.append(Reason.MAY_BE_COVERED)
 
 
 def _occupied(frame: Frame, part: Array, box: Box) -> bool:

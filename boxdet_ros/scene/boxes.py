@@ -9,6 +9,7 @@ from boxdet_ros.core.box import Box, Rejection
 from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.pixels import Roi, Turned, Vector
+from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.solids import as_solids, touching
 from boxdet_ros.fit.cuboid import fit_cuboid
 from boxdet_ros.fit.verdict import GOOD_MISFIT, MAX_MISFIT, ROUND_FAULTS, Attempt, judge
@@ -87,7 +88,7 @@ def _retry(frame: Frame, first: Attempt, rotated: list[float] | None, kept: Kept
         return ""
     if any(attempt.piece and not attempt.edge_missing and kept.add(attempt) for attempt in attempts):
         return ""
-    return first.fault or ("duplicate" if first.misfit <= MAX_MISFIT else "does_not_fill_roi")
+    return first.fault or (Reason.DUPLICATE if first.misfit <= MAX_MISFIT else Reason.DOES_NOT_FILL_ROI)
 
 
 def _fill(frame: Frame, parts: list[Box], roi: list[float]) -> bool:
@@ -112,7 +113,7 @@ def _whole(frame: Frame, half: Attempt) -> Attempt:
     sides = np.sort(whole.box.size[:2]) if whole.box and whole.sound else np.zeros(2)
     if abs(sides.prod() / box.size[:2].prod() - 2) < 0.15 and sides[1] < _MAX_ASPECT * sides[0]:
         return whole
-    box.reasons.append("ambiguous")
+    box.reasons.append(Reason.AMBIGUOUS)
     return half
 
 
@@ -125,7 +126,7 @@ def fit_boxes(frame: Frame, detections: Detections) -> tuple[list[Box], list[Rej
         if roi[2] - roi[0] >= _MIN_ROI_PX and roi[3] - roi[1] >= _MIN_ROI_PX:
             attempts.append((_whole(frame, _attempt(frame, roi, rotated, label, score, _NO_SOLIDS)), roi, rotated))
         else:
-            rejected.append(Rejection(roi, "bad_roi"))
+            rejected.append(Rejection(roi, Reason.BAD_ROI))
     # Of two fits on one carton, the one from the better RoI stays.
     attempts.sort(key=lambda entry: entry[0].misfit - 6 * (entry[0].box.score if entry[0].box else 0))
     kept = Kept((1 + _RETRIES) * len(attempts))
@@ -138,5 +139,5 @@ def fit_boxes(frame: Frame, detections: Detections) -> tuple[list[Box], list[Rej
         [attempt.box for attempt, _, _ in doubtful if attempt.box and attempt.sound and attempt.box not in kept.boxes],
     )
     solid = solid_ones(kept)
-    rejected += [Rejection(box.roi, "flat") for i, box in enumerate(kept.boxes) if i not in solid]
+    rejected += [Rejection(box.roi, Reason.FLAT) for i, box in enumerate(kept.boxes) if i not in solid]
     return [box for i, box in enumerate(kept.boxes) if i in solid], rejected

@@ -7,6 +7,7 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
+from boxdet_ros.core.reasons import Reason
 from boxdet_ros.fit.plane import dominant_plane, plane_tolerance
 from boxdet_ros.scene.cloud import Cloud
 
@@ -53,7 +54,7 @@ def _carrying_plane(planes: list[tuple[Array, float]], boxes: list[Box]) -> Arra
         for reach in (_STANDS_ON, _STANDS_ON_PALLET)
     ]
     # A lone plane behind boxes that run off the image may as well be the wall behind a stack.
-    if not any("cut_by_border" in box.reasons for box in boxes):
+    if not any(Reason.CUT_BY_BORDER in box.reasons for box in boxes):
         tests.append([normal for normal, _ in square])
     normals = next((found for found in tests if found), [])
     return normals[0] if normals and all(normal @ normals[0] > _EXACT for normal in normals) else None

@@ -1,6 +1,7 @@
 """Checks that need a box's neighbours."""
 
 from boxdet_ros.core.box import Box
+from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.solids import as_solids, touching
 from boxdet_ros.scene.kept import MAX_OVERLAP, PARALLEL, SKIN, Kept, skin
 
@@ -17,19 +18,19 @@ def mark_conflicts(kept: Kept, rivals: list[Box]) -> None:
             box = kept.boxes[i]
             ratio = rival.size[:2].prod() / box.size[:2].prod()
             differs = ratio > _PART or (ratio < 1 / _PART and rival.score >= box.score)
-            if differs and box.normal(5) @ rival.normal(5) > PARALLEL and "ambiguous" not in box.reasons:
-                box.reasons.append("ambiguous")
+            if differs and box.normal(5) @ rival.normal(5) > PARALLEL and Reason.AMBIGUOUS not in box.reasons:
+                box.reasons.append(Reason.AMBIGUOUS)
     for i, box in enumerate(kept.boxes):
         for face in kept.attempts[i].unconfirmed:
             beside = skin(solids, i, 0.5, _MAX_GAP, 0.0)
             beside[0, 3] += box.normal(face) * (box.size[face // 2] / 2)
             beside[0, 4, face // 2] = 0.75 * _MAX_GAP
             if not box.reasons and not set(touching(beside, skins, 0.0)) - {i}:
-                box.reasons.append("edge_not_seen")
+                box.reasons.append(Reason.EDGE_NOT_SEEN)
         beneath = skin(solids, i, 1.0, 0.75 * MAX_OVERLAP, 0.75 * MAX_OVERLAP)
         overlapping = touching(skins[i : i + 1], skins, -MAX_OVERLAP)
-        if "poor_fit" not in box.reasons and {*overlapping, *touching(beneath, solids, -MAX_OVERLAP)} - {i}:
-            box.reasons.append("poor_fit")
+        if Reason.POOR_FIT not in box.reasons and {*overlapping, *touching(beneath, solids, -MAX_OVERLAP)} - {i}:
+            box.reasons.append(Reason.POOR_FIT)
 
 
 def solid_ones(kept: Kept) -> set[int]:
@@ -44,7 +45,7 @@ def solid_ones(kept: Kept) -> set[int]:
             joined = waiting.intersection(touching(skins[i : i + 1], skins, _MAX_GAP))
             waiting -= joined
             layer.extend(joined)
-        runs_off = len(layer) >= _MIN_WALL and any("cut_by_border" in kept.boxes[i].reasons for i in layer)
+        runs_off = len(layer) >= _MIN_WALL and any(Reason.CUT_BY_BORDER in kept.boxes[i].reasons for i in layer)
         if runs_off or any(kept.attempts[i].relief for i in layer):
             solid.update(layer)
     return solid

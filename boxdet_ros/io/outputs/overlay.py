@@ -6,6 +6,7 @@ import numpy as np
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.camera import Camera
+from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.result import Result
 from boxdet_ros.core.transform import CORNER_SIGNS, invert
 
@@ -62,7 +63,7 @@ def draw_overlay(color: Array, result: Result, camera: Camera | None) -> Array:
             cv2.polylines(image, list(result.detections.corners.round().astype(np.int32)), True, _WHITE, 1, cv2.LINE_AA)
         return image
     for rejection in result.rejected:
-        if rejection.reason != "duplicate":
+        if rejection.reason != Reason.DUPLICATE:
             _rectangle(image, rejection.roi, rejection.reason, _REJECTED)
     camera_from_target = invert(result.target_from_camera)
     boxes = [box.moved(camera_from_target) for box in result.boxes]

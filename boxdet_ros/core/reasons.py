@@ -1,0 +1,54 @@
+"""Why a box is not picked, or an RoI gave no box."""
+
+from enum import Enum
+
+
+class Reason(str, Enum):
+    """Each is equal to its spelling in the record, and prints as it."""
+
+    # An RoI gave no box.
+    BAD_ROI = "bad_roi"
+    NO_DEPTH = "no_depth"
+    NO_FLAT_FACE = "no_flat_face"
+    NO_RECTANGLE = "no_rectangle"
+    NO_EDGES = "no_edges"
+    TOO_LARGE = "too_large"
+    TOO_THIN = "too_thin"
+    CURVED = "curved"
+    ROUND = "round"
+    NOT_A_CUBOID = "not_a_cuboid"
+    DOES_NOT_FILL_ROI = "does_not_fill_roi"
+    DUPLICATE = "duplicate"
+    FLAT = "flat"
+
+    # The fit doubts a box.
+    CUT_BY_BORDER = "cut_by_border"
+    EDGE_NOT_SEEN = "edge_not_seen"
+    POOR_FIT = "poor_fit"
+    AMBIGUOUS = "ambiguous"
+    UNSURE = "unsure"
+
+    # The scene, or a setting, bars a pick.
+    UP_UNKNOWN = "up_unknown"
+    LOADED = "loaded"
+    MAY_BE_COVERED = "may_be_covered"
+    TILTED = "tilted"
+    SIZE_LIMIT = "size_limit"
+    OUTSIDE_WORKSPACE = "outside_workspace"
+    EXCLUDED = "excluded"
+    NOT_INSPECTED = "not_inspected"
+
+    # There is no grasp.
+    SIZE_ASSUMED = "size_assumed"
+    FACE_HIDDEN = "face_hidden"
+    NO_FLAT_PATCH = "no_flat_patch"
+    NO_CLEARANCE = "no_clearance"
+    OUT_OF_REACH = "out_of_reach"
+    APPROACH_ANGLE = "approach_angle"
+    GRIP_WIDTH = "grip_width"
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+    def __repr__(self) -> str:
+        return repr(self.value)
