@@ -173,7 +173,8 @@ def _read_folder(path: Path) -> Dataset:
     count = max(int(sample.classes.max(initial=0)) for sample in samples) + 1
     names = ["box"] if count == 1 else [f"class{i}" for i in range(count)]
     for listing in (path / name for name in _CLASS_LISTS if (path / name).exists()):
-        names = [line.strip() for line in read_text(listing).splitlines() if line.strip()]
+        if not (names := [line.strip() for line in read_text(listing).splitlines() if line.strip()]):
+            raise BoxdetError(f"{listing} is empty; list one class name a line, or remove it")
     return Dataset(names, {"train": {path.resolve().name: samples}})
 
 

@@ -70,6 +70,13 @@ def test_class_numbers_may_be_quoted_or_have_gaps(squares):
     assert (len(names), names[0], names[2], names[10]) == (11, "box", "tote", "lid")
 
 
+def test_an_empty_class_list_is_named(squares):
+    (squares / "data.yaml").unlink(missing_ok=True)
+    as_windows_saves(squares / "classes.txt", "")
+    with pytest.raises(BoxdetError, match=r"classes\.txt is empty"):
+        read_dataset(squares)
+
+
 def test_a_photo_is_turned_by_its_exif_tag(tmp_path):
     upright, exif = np.repeat(np.uint8([0, 255]), 16 * 16 * 3).reshape(32, 16, 3), PIL.Image.Exif()
     exif[0x0112] = 6
