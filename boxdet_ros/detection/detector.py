@@ -13,7 +13,7 @@ import onnxruntime
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.errors import BoxdetError
-from boxdet_ros.detection.gpu import gpu_providers, open_on_gpu
+from boxdet_ros.detection.gpu import SQUARE_SIDES_PX, gpu_providers, open_on_gpu, pad_to_square
 from boxdet_ros.detection.heads import Head, decode, identify
 from boxdet_ros.detection.letterbox import MAX_EXCESS, PAD_VALUE, STRIDE, letterbox
 from boxdet_ros.detection.session import CPU, find_model, int8_twin, open_session
@@ -59,7 +59,7 @@ def load_detector(
 ) -> Detector:
     """Open one of our exports or an Ultralytics one, and run it once.
 
-    On the CPU, the model's INT8 twin is preferred. On a GPU, the input has one size unless `any_size` is set.
+    On the CPU, the model's INT8 twin is preferred. On a GPU, the input has one size, or a few with `any_size`.
     """
     original, has_gpu = find_model(model), bool(gpu_providers(device))
     session, path = _cpu_session(original, threads, int8)
@@ -87,15 +87,20 @@ def load_detector(
     blank = tensor(np.full((*padded_hw, 3), PAD_VALUE, np.uint8))
     try:
         trial = session.run(None, {entry.name: blank})
-        head = identify([output.shape for output in trial], metadata)
+        head = identify(trial, metadata)
     except Exception as error:  # ours, or ONNX Runtime's, which share no narrower base class
         raise BoxdetError(f"{path}: {' '.join(str(error).split())}") from error
     decode(trial[0], head, 1.0)  # compiles the suppression
 
-    named = {name: side for name, side in zip(entry.shape, blank.shape, strict=True) if isinstance(name, str)}
-    if has_gpu and (on_gpu := open_on_gpu(original, device, *((named, blank) if steady else ({}, None)))):
-        (run, provider), limit_hw = on_gpu, padded_hw if steady else limit_hw
-        return Detector(lambda image: run(tensor(image)), head, limit_hw, steady, str(original), provider, metadata)
+    def inputs(image: Array) -> dict[str, Array]:
+        return {entry.name: tensor(image if steady else pad_to_square(image, PAD_VALUE))}
+
+    sizes = [padded_hw] if steady else [(side, side) for side in SQUARE_SIDES_PX]
+    if has_gpu and (run := open_on_gpu(original, device, [inputs(np.zeros((*hw, 3), np.uint8)) for hw in sizes])):
+        limit_hw = padded_hw if steady else limit_hw
+        return Detector(
+            lambda image: run(inputs(image))[0], head, limit_hw, steady, str(original), run.provider, metadata
+        )
     first = [session.get_outputs()[0].name]
     return Detector(
         lambda image: session.run(first, {entry.name: tensor(image)})[0],

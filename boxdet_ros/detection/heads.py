@@ -16,6 +16,7 @@ _EXTRA_COLUMNS = {"detect": 0, "obb": 1, "segment": 32, "vectors": vectors.COLUM
 _NMS_IOU = 0.55  # packed cartons at 45 degrees overlap by 0.3 to 0.45 and must both survive
 _ROTATED_NMS_IOU = 0.45  # rotated boxes of neighbours hardly overlap, so half of a carton can yield to the whole
 _MAX_CANDIDATES = 5 * MAX_DETECTIONS
+_MAX_SHARE = 2.0  # of the image; among a table's boxes in pixels, some reach much further
 _MIN_ANCHORS = 64  # a dense head has more rows than this at any usable input size, and few models have as many columns
 
 
@@ -38,9 +39,18 @@ def _names(metadata: Mapping[str, str]) -> tuple[str, ...] | None:
         raise BoxdetError(f"its `names` metadata is not a list of class names: {metadata['names'][:60]!r}") from error
 
 
-def identify(shapes: Sequence[tuple[int, ...]], metadata: Mapping[str, str]) -> Head:
-    """The one layout that fits a model's output shapes and metadata. None, or more than one, is an error."""
-    names, fitting = _names(metadata), []
+def _require_pixels(output: Array, head: Head) -> Head:
+    """A DETR's table has a YOLO's shape, and only its values tell them apart. All zeros is an empty table."""
+    if 0 < np.abs(output[0, :, :4] if head.end_to_end else output[0, :4]).max(initial=0) <= _MAX_SHARE:
+        raise BoxdetError(
+            "its boxes are shares of the image, as RT-DETR's are, not pixels; use a YOLO detect, OBB or segment model"
+        )
+    return head
+
+
+def identify(outputs: Sequence[Array], metadata: Mapping[str, str]) -> Head:
+    """The one layout that fits a model's metadata and its outputs for any image. None, or several, is an error."""
+    shapes, names, fitting = [output.shape for output in outputs], _names(metadata), []
     tasks = ["segment"] if len(shapes) == 2 and len(shapes[1]) == 4 else ["detect", "obb"] if len(shapes) == 1 else []
     tasks = ["vectors"] if metadata.get("task") == "vectors" else tasks
     for task in tasks if len(shapes[0]) == 3 else []:
@@ -54,7 +64,7 @@ def identify(shapes: Sequence[tuple[int, ...]], metadata: Mapping[str, str]) -> 
             fitting.append(Head(task, True, names or ()))
     fitting = [head for head in fitting if metadata.get("task", head.task) == head.task]
     if len(fitting) == 1:
-        return fitting[0]
+        return _require_pixels(outputs[0], fitting[0])
     found = (
         f"outputs {list(shapes)}, task {metadata.get('task', 'not given')}, {len(names) if names else 'no'} class names"
     )

@@ -38,10 +38,10 @@ def usable_cores() -> int:
 
 
 def open_session(
-    path: Path, threads: int, providers: Sequence[Any] = (), sides: Mapping[str, int] | None = None
+    path: Path, threads: int, providers: Sequence[tuple[str, Any]] = (), sides: Mapping[str, int] | None = None
 ) -> onnxruntime.InferenceSession:
-    """`threads` 0 leaves one core for the camera driver. `providers` come before the CPU, and `sides` fix symbolic
-    dimensions.
+    """`threads` 0 leaves one core for the camera driver. `providers` come before the CPU, and the first must start.
+    `sides` fix symbolic dimensions.
     """
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or min(max(1, usable_cores() - 1), _MAX_DEFAULT_THREADS)
@@ -50,8 +50,12 @@ def open_session(
     for name, side in (sides or {}).items():
         options.add_free_dimension_override_by_name(name, side)
     try:
-        session = onnxruntime.InferenceSession(str(path), options, providers=[*providers, (CPU, {})])
+        # ONNX Runtime's own fallback would drop every provider's options, the CUDA graph among them.
+        session = onnxruntime.InferenceSession(str(path), options, [*providers, (CPU, {})], enable_fallback=0)
     except Exception as error:  # ONNX Runtime's errors share no narrower base class
-        raise BoxdetError(f"{path}: not a usable ONNX model: {' '.join(str(error).split())}") from error
+        fault = "cannot be started" if providers else "not a usable ONNX model"
+        raise BoxdetError(f"{path}: {fault}: {' '.join(str(error).split())}") from error
+    if providers and session.get_providers()[0] != providers[0][0]:
+        raise BoxdetError(f"its libraries did not load, leaving {session.get_providers()[0]}")
     session.disable_fallback()
     return session

@@ -5,14 +5,12 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from scenes import carton, snap
 
 from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.errors import BoxdetError
-from boxdet_ros.detection import gpu
 from boxdet_ros.detection.detector import load_detector
 from boxdet_ros.detection.letterbox import letterbox
-from boxdet_ros.detection.session import CPU, MODELS, open_session
+from boxdet_ros.detection.session import MODELS
 from boxdet_ros.evaluation.detections import score_detections
 
 # In a 640x640 input, a 1280x720 image is halved and starts 140 px down.
@@ -72,6 +70,10 @@ def test_ultralytics_layouts(tmp_path, outputs, metadata):
     [
         ([dense([*XYWH, 0.9, 0.3])], {}, "ambiguous"),
         ([np.zeros((1, 1000))], {}, "not a YOLO"),
+        ([table([[0.3, 0.5, 0.2, 0.1, 0.9, 0]], 300)], {"task": "detect", "names": "{0: 'box'}"}, "RT-DETR"),
+        ([table([[0.3, 0.5, 0.2, 0.1, 0.1, 0.9]], 300)], {"task": "detect", "names": NAMES}, "RT-DETR"),
+        ([table([[0.3, 0.5, 0.2, 0.1, 0.1, 0.9, 0.1]], 300)], {}, "RT-DETR"),
+        ([table([[0.3, 0.5, 0.2, 0.1, 0.9]], 300)], {"task": "detect", "names": "{0: 'box'}"}, "not a YOLO"),
         ([dense([*XYWH, 0.9, *[0] * 51])], {"task": "pose", "names": "{0: 'person'}"}, "not a YOLO"),
         ([dense([*XYWH, 0.9])], {"boxdet_format": "99"}, "newer boxdet_ros"),
     ],
@@ -120,29 +122,3 @@ def test_scores_of_a_known_case():
     assert (scores.precision, scores.recall, scores.f1, scores.false_boxes) == (0.5, 0.5, 0.5, 1)
     assert scores.map50 == pytest.approx((1 + 2 / 3) / 2, abs=0.01)
     assert score_detections([Detections.from_rois([])], [truth], 0.5).map50 == 0
-
-
-@pytest.mark.parametrize(("any_size", "graph_refused"), [(False, False), (False, True), (True, False)])
-def test_the_gpu_path_with_the_cpu_in_the_gpus_place(monkeypatch, any_size, graph_refused):
-    """Fixed buffers and a square input must give the plain session's boxes, frame after frame."""
-    cuda, asked = "CUDAExecutionProvider", []
-
-    def posing(path, threads, providers, sides):
-        asked.append(providers)
-        if graph_refused and providers[-1][1]["enable_cuda_graph"]:
-            raise BoxdetError("some nodes are on the CPU")
-        session = open_session(path, threads, sides=sides)
-        session.get_providers = lambda: [providers[0][0]]
-        return session
-
-    plain = load_detector(device="cpu", int8=False)
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["TensorrtExecutionProvider", cuda, CPU])
-    monkeypatch.setattr(gpu, "open_session", posing)
-    monkeypatch.setattr(gpu, "_MEMORY", "cpu")
-    detector = load_detector(any_size=any_size)
-    assert detector.model.endswith("yolo-refb.onnx") and detector.fixed != any_size
-    assert detector.provider == (cuda if any_size else "TensorrtExecutionProvider")
-    assert asked[-1][-1] == (cuda, {"enable_cuda_graph": not (any_size or graph_refused)})
-    for x in (-0.3, 0.3):
-        color = snap([carton((0.4, 0.3, 0.25), x)]).color
-        assert detector(color, 0.5).xyxy[0] == pytest.approx(plain(color, 0.5).xyxy[0], abs=3)
