@@ -41,8 +41,8 @@ def custom_bag(path, shot, events, depth_frame="camera", start_ms=0):
         for time, (topic, stamp) in enumerate([("/cam/color/camera_info", 0), *events]):
             if topic.endswith("info"):
                 message = MESSAGES.camera_info(CAMERA, stamp * MS, "camera")
-            elif topic == "/tf":
-                message = MESSAGES.tf(rigid(np.eye(3), (stamp, 0, 0)), stamp * MS, "odom", "camera")
+            elif topic.endswith(("/tf", "/tf_static")):
+                message = MESSAGES.tf(rigid(np.eye(3), (stamp, len(topic), 0)), stamp * MS, "odom", "camera")
             else:
                 message = MESSAGES.image(
                     *(
@@ -168,6 +168,24 @@ def test_late_tf_is_waited_for_and_missing_tf_names_both_frames(shot, tmp_path):
     first, second = read_bag(path, Settings(target_frame="odom"))
     assert isinstance(first, Frame) and first.target_from_camera[0, 3] == pytest.approx(10)
     assert second.status == "no_transform" and "from camera to odom" in second.message
+
+
+@pytest.mark.parametrize(
+    ("topics", "taken"),
+    [
+        (["/robot1/tf"], "/robot1/tf"),
+        (["/robot1/tf_static"], "/robot1/tf_static"),
+        (["/robot1/tf", "/cam/tf", "/tf"], "/cam/tf"),
+        (["/tf", "/cam/tf"], "/cam/tf"),
+        (["/tf", "/robot1/tf"], "/tf"),
+        (["/robot1/tf", "/robot2/tf"], None),
+        (["/robot1/tf", "/robot1/color/image"], None),
+    ],
+)
+def test_tf_under_a_namespace_is_found_and_another_robots_is_not_taken(shot, tmp_path, topics, taken):
+    path = custom_bag(tmp_path / "bag", shot, [*((topic, 10) for topic in topics), *pairs(10)])
+    [outcome] = read_bag(path, Settings(target_frame="odom"), "/cam/color/image")
+    assert outcome.target_from_camera[1, 3] == len(taken) if taken else outcome.status == "no_transform"
 
 
 def test_bags_that_cannot_be_used_say_why(shot, tmp_path):

@@ -14,7 +14,8 @@ from boxdet_ros.io.outputs.messages import Messages
 from boxdet_ros.io.sources.pairing import Pairing
 from boxdet_ros.io.sources.rosbag import make_message, open_bag, read_messages
 from boxdet_ros.io.sources.streams import Pair, Stream, stamp_ns
-from boxdet_ros.io.sources.topics import SDK_IMAGES, CameraTopics, find_camera
+from boxdet_ros.io.sources.tf_topics import STATIC, TransformFeed
+from boxdet_ros.io.sources.topics import SDK_IMAGES, CameraTopics, find_camera, find_transforms
 from boxdet_ros.io.sources.transforms import TransformTree
 
 _MAX_WAITING = 30
@@ -37,9 +38,10 @@ class _Replay:
             for topic in (topics.color_info, topics.depth_info)
             if topic
         }
-        for _, _, message in read_messages(reader, "/tf_static"):
-            for stamped in message.transforms:
-                self.tree.add(stamped, static=True)
+        self.feed, names = TransformFeed(self.tree.add, self.tree.clear), find_transforms(reader, topics)
+        self.moving = {topic: name for topic, name in names.items() if not name.endswith(STATIC)}
+        for topic, _, message in read_messages(reader, *(names.keys() - self.moving.keys())):
+            self.feed.take(names[topic], message)
         for _, _, transform in (
             read_messages(reader, topics.color.removesuffix(SDK_IMAGES) + "/tf/0") if self.sdk else ()
         ):
@@ -66,10 +68,11 @@ class _Replay:
 
     def __iter__(self) -> Iterator[Frame | Result]:
         topics, latest, paired = self.topics, [0, 0], False
-        for topic, time_ns, message in read_messages(self.reader, topics.color, topics.depth, *self.infos, "/tf"):
-            if topic == "/tf":
-                for stamped in message.transforms:
-                    self.tree.add(stamped, static=False)
+        for topic, time_ns, message in read_messages(
+            self.reader, topics.color, topics.depth, *self.infos, *self.moving
+        ):
+            if topic in self.moving:
+                self.feed.take(self.moving[topic], message)
             elif topic in self.infos:
                 self.infos[topic] = message
             else:
@@ -79,7 +82,7 @@ class _Replay:
                 if stamp_ns(message) < latest[channel]:
                     yield from self._ready(float("inf"))
                     self.pairing, latest = Pairing(self.max_skew), [0, 0]
-                    self.tree.clear()
+                    self.feed.rewind()
                 latest[channel] = stamp_ns(message)
                 stream = Stream(message, topic, self.infos.get((topics.color_info, topics.depth_info)[channel]))
                 if streams := self.pairing.add(channel, stamp_ns(message), stream):

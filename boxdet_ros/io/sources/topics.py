@@ -12,6 +12,7 @@ from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.io.sources.images import DEPTH_ENCODINGS
 from boxdet_ros.io.sources.rosbag import read_messages
 from boxdet_ros.io.sources.streams import frame_of
+from boxdet_ros.io.sources.tf_topics import recorded_tf
 
 SDK_IMAGES = "/image/data"
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
@@ -65,6 +66,14 @@ def _choose(
         fault = f"several {kind} topics; choose one with --{kind}-topic" if best else f"no {kind} topic"
         raise BoxdetError(f"the bag has {fault}. It has {listing}")
     return best[0]
+
+
+def find_transforms(reader: AnyReader, camera: CameraTopics) -> dict[str, str]:
+    """The bag's TF topics that are this camera's, each with the name to take it under."""
+    types = {topic: info.msgtype or "" for topic, info in reader.topics.items() if info.msgcount}
+    images = [topic for topic, name in types.items() if name in _IMAGES]
+    transforms = [topic for topic, name in types.items() if name.lower().endswith("/tfmessage")]
+    return recorded_tf([*transforms, *images], images, camera.color)
 
 
 def find_camera(reader: AnyReader, color_topic: str | None = None, depth_topic: str | None = None) -> CameraTopics:
