@@ -23,12 +23,14 @@ setup(
         (f"{SHARE}/config/cameras", glob("config/cameras/*.yaml")),
     ],
     install_requires=[
+        "coverage>=7.6.1",  # Numba imports it if it is there, and fails on an older one
         "faster-coco-eval>=1.6",
-        "numba>=0.59",
+        "numba>=0.59,<0.69",
         "numpy>=1.22",
         "onnxruntime>=1.17",
         "opencv-python-headless>=4.5,<5",
         "pillow>=9",
+        "pydantic>=2.7,<3",
         "pyyaml>=5.4",
         "rich>=13",
         "rosbags>=0.11",

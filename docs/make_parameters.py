@@ -3,7 +3,7 @@
 import json
 from dataclasses import fields
 
-from boxdet_ros.core.settings import Settings, describe_limits
+from boxdet_ros.core.settings import Settings
 
 print("""# Parameters
 
@@ -17,8 +17,17 @@ The node, `params_file:=` and `boxdet detect --config` take the same ROS paramet
 ```
 
 Lengths are metres. Volumes and directions are in the target frame. A list of zeros means "not set". Parameters are
-read once, at start-up, and a misspelt or out-of-range one stops it with a message. `1` is accepted for `1.0`, but a
-file given straight to `--params-file` must not mix the two in one list, which ROS itself refuses.
+read once, at start-up. `1` is accepted for `1.0`, but a file given straight to `--params-file` must not mix the two in
+one list, which ROS itself refuses.
+
+A file may hold sections for several nodes. The detector takes the wildcards that match it, then its own section:
+`/NAMESPACE/box_detector`, or else `box_detector`. Each of these stops the start with a message:
+
+- a misspelt name, or a value out of range; a volume with an edge over 30 m, which is taken for millimetres
+- a key or section given twice, a setting outside `ros__parameters`, or a second YAML document
+- the detector's settings under a name that is not the detector's
+- `exclusions` or `workspace` with different values in two of the detector's sections
+- for `--config`, which has no namespace to go by, sections for more than one detector
 
 `config/damr.yaml` sets `target_frame: base_link`, `fixed_frame: odom` and `gripper: dual_arm`.
 `config/depalletizer.yaml` sets `up: [0, 0, -1]`.
@@ -29,6 +38,6 @@ file given straight to `--params-file` must not mix the two in one list, which R
 |---|---|---|---|""")
 for setting in fields(Settings):
     print(
-        f"| `{setting.name}` | `{json.dumps(setting.default)}` | {describe_limits(setting.metadata)} | "
+        f"| `{setting.name}` | `{json.dumps(setting.default)}` | {setting.metadata['rule']} | "
         f"{setting.metadata['doc']} |"
     )

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import boxdet_ros
 from boxdet_ros.core.settings import Settings
-from boxdet_ros.io.config import read_camera_preset, read_parameters
+from boxdet_ros.io.config import read_camera_preset
+from boxdet_ros.io.parameters import read_parameters
 
 ROOT = Path(__file__).parents[1]
 

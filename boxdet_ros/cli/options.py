@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from boxdet_ros.core.settings import PHOTO_SCORE, Settings
-from boxdet_ros.io.config import own_parameters, read_parameters
+from boxdet_ros.io.parameters import own_parameters, read_parameters
 
 
 def settings_from(args: Namespace, photos: bool = False) -> Settings:

@@ -1,20 +1,21 @@
 """The one definition of the settings. The node's parameters, `--config` and the reference page all come from it."""
 
-import difflib
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
 from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.core.validation import Rule, suggestion
 
 Value = TypeVar("Value")
 Numbers = tuple[float, ...]
 PHOTO_SCORE = 0.6
+# Settings of earlier releases, each with the step to take.
+REMOVED = {"min_pick_score": "delete it. To keep low scores from being picked, raise `min_score`"}
 
 
 def _setting(default: Value, doc: str, **rules: Any) -> Value:
-    return field(default=default, metadata={"doc": doc, **rules})
+    return field(default=default, metadata={"doc": doc, "rule": Rule(type(default), **rules)})
 
 
 @dataclass(frozen=True)
@@ -55,17 +56,20 @@ class Settings:
         bounds=True,
         repeats=True,
     )
-    edge_limits: Numbers = _setting((0.02, 1.2), "Shortest and longest edge of a pick.", length=2, bounds=True)
+    edge_limits: Numbers = _setting(
+        (0.02, 1.2), "Shortest and longest edge of a pick.", length=2, bounds=True, range=(0, 10)
+    )
     max_tilt_deg: float = _setting(25.0, "Greatest lean of a pick.", range=(0, 45))
     cup_diameter: float = _setting(0.04, "Suction: size of the flat patch that the cup needs.", range=(0.005, 1))
     grip_width: Numbers = _setting(
-        (0.15, 0.6), "Dual arm: least and greatest distance between the hands.", length=2, bounds=True
+        (0.15, 0.6), "Dual arm: least and greatest distance between the hands.", length=2, bounds=True, range=(0, 10)
     )
     grip_height: Numbers = _setting(
         (0.04, 1.4),
         "Dual arm: lowest and highest grip, above the target frame's origin or else the floor.",
         length=2,
         bounds=True,
+        range=(-15, 15),
     )
     max_approach_deg: float = _setting(
         30.0,
@@ -94,7 +98,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         for definition in fields(self):
-            value = _checked(definition.name, getattr(self, definition.name), definition.default, definition.metadata)
+            value = definition.metadata["rule"].check(definition.name, getattr(self, definition.name))
             object.__setattr__(self, definition.name, value)
         if not any(self.order_direction):
             raise BoxdetError("order_direction: expected a direction, got zeros")
@@ -102,66 +106,12 @@ class Settings:
     @classmethod
     def from_mapping(cls, values: Mapping[str, Any]) -> "Settings":
         """Settings from parameters by name. An unknown name is an error."""
-        known = [definition.name for definition in fields(cls)]
         for name in values:
-            if name not in known:
-                close = difflib.get_close_matches(str(name), known, 1)
-                raise BoxdetError(f"unknown parameter {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+            if name not in NAMES and name in REMOVED:
+                raise BoxdetError(f"parameter {name!r} no longer exists: {REMOVED[name]}")
+            if name not in NAMES:
+                raise BoxdetError(f"unknown parameter {name!r}{suggestion(name, NAMES)}")
         return cls(**values)
 
 
-def _number(name: str, value: Any) -> float:
-    """YAML 1.1 reads `1e-3` as text, so text that spells a number counts."""
-    try:
-        if not isinstance(value, bool) and math.isfinite(float(value)):
-            return float(value)
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise BoxdetError(f"{name}: expected a number, got {value!r}")
-
-
-def _numbers(name: str, value: Any, rules: Mapping[str, Any]) -> Numbers:
-    length = rules["length"]
-    count = len(value) if hasattr(value, "__len__") and not isinstance(value, str | Mapping) else -1
-    if count < 0 or (count % length if rules.get("repeats") else count != length):
-        raise BoxdetError(f"{name}: expected a list of {describe_limits(rules)}, got {value!r}")
-    numbers = tuple(_number(name, item) for item in value)
-    for start in range(0, count if rules.get("bounds") else 0, length):
-        low, high = numbers[start : start + length // 2], numbers[start + length // 2 : start + length]
-        if (any(low + high) or length == 2) and not all(a < b for a, b in zip(low, high, strict=True)):
-            raise BoxdetError(f"{name}: each minimum must be below its maximum, got {list(low)} and {list(high)}")
-    return numbers
-
-
-def _checked(name: str, value: Any, default: Any, rules: Mapping[str, Any]) -> Any:
-    if "texts" in rules:
-        items = [value] if isinstance(value, str) else value
-        if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
-            raise BoxdetError(f"{name}: expected a list of names, got {value!r}")
-        return tuple(filter(None, items))  # ROS cannot type an empty list, so [""] stands for it
-    if isinstance(default, tuple):
-        return _numbers(name, value, rules)
-    if "range" in rules:
-        number, (low, high) = _number(name, value), rules["range"]
-        if not low <= number <= high or type(default)(number) != number:
-            raise BoxdetError(
-                f"{name}: expected a {'whole ' * isinstance(default, int)}number from {low} to {high}, got {value!r}"
-            )
-        return type(default)(number)
-    if not isinstance(value, type(default)) or value not in rules.get("choices", [value]):
-        expected = " or ".join(rules.get("choices", ["text" if isinstance(default, str) else "true or false"]))
-        raise BoxdetError(f"{name}: expected {expected}, got {value!r}")
-    return value
-
-
-def describe_limits(rules: Mapping[str, Any]) -> str:
-    """What a setting accepts, from its field's metadata."""
-    if "texts" in rules:
-        return "a list of names"
-    if "range" in rules:
-        return "{:g} to {:g}".format(*rules["range"])
-    return (
-        f"{'a multiple of ' * ('repeats' in rules)}{rules['length']} numbers"
-        if "length" in rules
-        else ", ".join(rules.get("choices", ()))
-    )
+NAMES = tuple(definition.name for definition in fields(Settings))

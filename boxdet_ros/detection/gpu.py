@@ -129,7 +129,7 @@ def open_on_gpu(path: Path, device: str, examples: Sequence[Inputs]) -> GpuRunne
 
     None if `device` leaves it to the CPU. If `auto` does so although a GPU build is installed, the cause is logged.
     """
-    faults = []
+    faults: list[str] = []
     for provider in gpu_providers(device):
         if not faults and hasattr(onnxruntime, "preload_dlls"):  # finds pip's CUDA and cuDNN; since version 1.21
             onnxruntime.preload_dlls()

@@ -1,9 +1,9 @@
 """Reading and writing single files, with errors that name the file."""
 
 import io
-import json
 import os
 import warnings
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import yaml
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import MAX_SIDE_PX
 from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.io.parsing import parse_json, parse_yaml
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 MAX_TEXT_BYTES = 64 << 20
@@ -32,33 +33,49 @@ def read_text(path: Path) -> str:
         raise BoxdetError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
 
-def read_mapping(path: Path, as_text: bool = False) -> dict[Any, Any]:
-    """A JSON or YAML file that holds one mapping. With `as_text`, YAML values are left as they were typed."""
-    text, loader = read_text(path), yaml.BaseLoader if as_text else yaml.SafeLoader
+def read_mapping(path: Path, as_text: bool = False, echoed: bool = False) -> dict[Any, Any]:
+    """A JSON or YAML file that holds one mapping. With `as_text`, YAML values are left as they were typed.
+
+    Of the messages of an `echoed` topic, the first is taken.
+    """
+    text = read_text(path)
     try:
-        # `rostopic echo` ends its output with a document separator, hence the first document only.
-        content = json.loads(text) if path.suffix.lower() == ".json" else next(yaml.load_all(text, loader), None)
+        documents = iter([parse_json(text)]) if path.suffix.lower() == ".json" else parse_yaml(text, as_text)
+        content = next(documents, None)
+        if not echoed and any(documents):
+            raise ValueError("more follows after `---`, and would be left out; make it one document")
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise BoxdetError(f"{path}: cannot be parsed: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict):
-        raise BoxdetError(f"{path}: expected a mapping of names to values, got {type(content).__name__}")
+        found = "nothing" if content is None else type(content).__name__
+        raise BoxdetError(f"{path}: expected a mapping of names to values, got {found}")
     return content
 
 
+def list_files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
+    """A folder's files of some kinds, sorted. Hidden files, such as macOS's `._` companions, are left out."""
+    return sorted(p for p in folder.iterdir() if p.suffix.lower() in suffixes and not p.name.startswith("."))
+
+
 def list_images(folder: Path) -> list[Path]:
-    """The images in a folder, sorted. Hidden files, such as macOS's `._` companions, are left out."""
-    return sorted(p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith("."))
+    """The images in a folder, sorted."""
+    return list_files(folder, IMAGE_SUFFIXES)
+
+
+def by_name(files: Sequence[Path]) -> dict[str, Path]:
+    """Files by their stems; by whole names if stems repeat."""
+    by_stem = {file.stem: file for file in files}
+    return by_stem if len(by_stem) == len(files) else {file.name: file for file in files}
 
 
 def list_photos(path: Path) -> dict[str, Path]:
-    """One photo, or those of a folder or of its `images/`, by their stems; by whole names if stems repeat."""
+    """One photo, or those of a folder or of its `images/`, by name."""
     if not path.exists():
         raise BoxdetError(f"{path} does not exist")
     photos = list_images(path / "images" if (path / "images").is_dir() else path) if path.is_dir() else [path]
     if not photos or photos[0].suffix.lower() not in IMAGE_SUFFIXES:
         raise BoxdetError(f"{path}: expected photos ({', '.join(IMAGE_SUFFIXES)})")
-    by_stem = {photo.stem: photo for photo in photos}
-    return by_stem if len(by_stem) == len(photos) else {photo.name: photo for photo in photos}
+    return by_name(photos)
 
 
 def decode_image(data: bytes, name: object, flags: int = cv2.IMREAD_UNCHANGED, max_side: int | None = None) -> Array:
@@ -115,3 +132,15 @@ def require_new(path: Path) -> Path:
         raise BoxdetError(f"{path} already exists; remove it or name another output")
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def spare_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse to replace a file that is an input, under whatever name or link."""
+
+    def identities(paths: Iterable[Path]) -> dict[tuple[int, int], Path]:
+        return {(path.stat().st_dev, path.stat().st_ino): path for path in paths if path.is_file()}
+
+    read = identities(inputs)
+    for identity, output in identities(outputs).items():
+        if identity in read:
+            raise BoxdetError(f"writing {output} would destroy the input {read[identity]}; name another output")

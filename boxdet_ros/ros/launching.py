@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import asdict, astuple
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ament_index_python.packages import get_package_share_directory
@@ -13,8 +13,9 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from boxdet_ros.core.frame import OPTICAL_FRAME
 from boxdet_ros.core.settings import Settings
-from boxdet_ros.io.config import INPUTS, own_parameters, read_camera_preset, read_parameters
+from boxdet_ros.io.config import INPUTS, read_camera_preset
 from boxdet_ros.io.outputs.camera_bag import TOPICS as DEMO_TOPICS
+from boxdet_ros.io.parameters import NODE_NAME, own_parameters, read_parameters
 from boxdet_ros.io.sources.rosbag import open_bag
 from boxdet_ros.io.sources.topics import find_camera
 
@@ -62,7 +63,8 @@ def _nodes(context: LaunchContext, robot: str, demo_layout: str) -> list[Node]:
     remappings = _bag_topics(args) if args["bag"] else read_camera_preset(args["camera"], config / "cameras")
     values = read_parameters(config / f"{robot}.yaml")
     if args["params_file"]:
-        values |= read_parameters(Path(args["params_file"]).expanduser())
+        node = PurePosixPath("/", args.get("ros_namespace", ""), args["namespace"], NODE_NAME)
+        values |= read_parameters(Path(args["params_file"]).expanduser(), str(node))
     values |= {
         name: "" if args[name] == "none" else args[name]
         for name in ("model", "target_frame", "fixed_frame")

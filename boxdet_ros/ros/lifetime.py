@@ -23,7 +23,11 @@ def run_node(make: Callable[[], Node]) -> int:
     """
     for number in _SIGNALS:
         signal.signal(number, signal.SIG_DFL)  # there is nothing to tidy yet, and start-up may be deep in a compiler
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # ROS could not parse an argument or a parameter file
+        print(f"boxdet_ros: {error}", file=sys.stderr)
+        return 1
     stop: list[int] = []
     try:
         node, executor = make(), SingleThreadedExecutor()

@@ -13,7 +13,8 @@ from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.jit import announce_compiling
 from boxdet_ros.core.result import Result
 from boxdet_ros.doctor.warmup import warm_up
-from boxdet_ros.io.config import NODE_NAME, read_catalogue
+from boxdet_ros.io.config import read_catalogue
+from boxdet_ros.io.parameters import NODE_NAME
 from boxdet_ros.io.sources.streams import Pair
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.ros.capture import Capture

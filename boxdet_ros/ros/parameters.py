@@ -1,29 +1,46 @@
 """The settings as described, read-only ROS parameters."""
 
+import itertools
+import sys
 from dataclasses import fields
+from pathlib import Path
+from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
-from boxdet_ros.core.settings import Settings, describe_limits
-from boxdet_ros.io.config import own_parameters
+from boxdet_ros.core.settings import Settings
+from boxdet_ros.io.parameters import own_parameters, read_parameters
+
+
+def _from_files(node: str) -> dict[str, Any]:
+    """The `--params-file`s as `--config` reads them, since ROS drops repeated keys and stray sections in silence.
+
+    What `-p` sets is left out.
+    """
+    values, single = {}, set()
+    for flag, word in itertools.pairwise(sys.argv):
+        if flag == "--params-file":
+            values.update(read_parameters(Path(word), node))
+        elif flag in ("-p", "--param"):
+            single.add(word.partition(":=")[0].rpartition(":")[2])
+    return {name: value for name, value in values.items() if name not in single}
 
 
 def declare_settings(node: Node) -> Settings:
     """Check the node's overrides, which it must have declared automatically so that a misspelt one is seen."""
-    given = own_parameters({name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()})
+    given = {name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()}
     # ROS gives an empty YAML list no type and no value.
-    settings = Settings.from_mapping({name: value for name, value in given.items() if value is not None})
+    values = {name: value for name, value in given.items() if value is not None}
+    settings = Settings.from_mapping(own_parameters(values | _from_files(node.get_fully_qualified_name())))
     for definition in fields(Settings):
         if definition.name in given:
             node.undeclare_parameter(definition.name)
-        value = getattr(settings, definition.name)
-        if value == () and "texts" in definition.metadata:
+        value, rule = getattr(settings, definition.name), definition.metadata["rule"]
+        if value == () and rule.texts:
             value = ("",)
         descriptor = ParameterDescriptor(
-            description=definition.metadata["doc"],
-            additional_constraints=describe_limits(definition.metadata),
-            read_only=True,
+            description=definition.metadata["doc"], additional_constraints=str(rule), read_only=True
         )
         node.declare_parameter(
             definition.name, list(value) if isinstance(value, tuple) else value, descriptor, ignore_override=True

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.pixels import median
-from boxdet_ros.core.settings import Settings
+from boxdet_ros.core.settings import REMOVED, Settings
 from boxdet_ros.core.solids import as_solids, touching
 from boxdet_ros.core.transform import apply, invert, quaternion, rigid
 
@@ -98,6 +99,21 @@ def test_settings_take_integers_for_floats_and_text_for_numbers():
     assert isinstance(settings.min_score, float) and isinstance(settings.threads, int)
 
 
+def test_settings_are_a_dataclass_that_checks_each_copy():
+    far = (120, 40, 0, 122, 41, 2)  # as in a map frame
+    settings = dataclasses.replace(Settings(up=np.float32([0, 0, -1]), threads=np.int64(2)), exclusions=far)
+    assert (settings.up, settings.threads, settings.exclusions) == ((0, 0, -1), 2, far)
+    assert Settings.from_mapping(dataclasses.asdict(settings)) == settings
+    with pytest.raises(BoxdetError, match="min_score"):
+        dataclasses.replace(settings, min_score=2)
+
+
+def test_a_removed_setting_gives_the_step_to_take(monkeypatch):
+    monkeypatch.setitem(REMOVED, "old_score", "use `min_score`")
+    with pytest.raises(BoxdetError, match="'old_score' no longer exists: use `min_score`"):
+        Settings.from_mapping({"old_score": 0.5})
+
+
 @pytest.mark.parametrize(
     ("values", "words"),
     [
@@ -109,6 +125,13 @@ def test_settings_take_integers_for_floats_and_text_for_numbers():
         ({"up": [0, 1]}, "3 numbers"),
         ({"workspace": [0, 0, 0, 1, -1, 1]}, "minimum must be below"),
         ({"exclusions": [1] * 7}, "a multiple of 6"),
+        ({"exclusions": [300, -200, 0, 800, 200, 500]}, "not millimetres"),
+        ({"workspace": [300, -800, 0, 1500, 800, 1600]}, "not millimetres"),
+        ({"edge_limits": [20, 40]}, "from 0 to 10"),
+        ({"grip_height": [40, 1400]}, "from -15 to 15"),
+        ({"exclusions": None}, "a multiple of 6"),
+        ({"up": "001"}, "3 numbers"),
+        ({"up": [0, 0, True]}, "expected a number"),
         ({"on_demand": "yes"}, "true or false"),
         ({"target_frame": 3}, "text"),
     ],

@@ -7,8 +7,9 @@ import pytest
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.sku import Sku
 from boxdet_ros.datasets.labelled import format_labels, parse_labels, read_dataset
-from boxdet_ros.io.config import read_catalogue, read_parameters
-from boxdet_ros.io.files import read_photo, replace_file, write_image
+from boxdet_ros.io.config import read_catalogue
+from boxdet_ros.io.files import read_mapping, read_photo, replace_file, write_image
+from boxdet_ros.io.parameters import read_parameters
 from boxdet_ros.io.sources.calibration import read_calibration
 
 
@@ -97,14 +98,22 @@ def test_an_oversized_photo_is_refused_from_its_header(tmp_path, side):
 
 def test_calibration_files(tmp_path):
     plain = {"width": 640, "height": 480, "fx": 500, "fy": 501, "cx": 320, "cy": 240, "up": [0, -1, 0]}
-    camera, up = read_calibration(as_windows_saves(tmp_path / "camera.json", json.dumps(plain, indent=1)))
+    camera, up, _ = read_calibration(as_windows_saves(tmp_path / "camera.json", json.dumps(plain, indent=1)))
     assert camera.intrinsics == (500, 501, 320, 240) and up.tolist() == [0, -1, 0]
     ros = (
         "image_width: 640\nimage_height: 480\ncamera_matrix:\n  data: [5e2, 0, 320, 0, 501, 240, 0, 0, 1]\n"
         "distortion_model: plumb_bob\n"
     )
     assert read_calibration(as_windows_saves(tmp_path / "a.yaml", ros))[0] == camera
-    for change, words in (({"fx": 0}, "uncalibrated"), ({"up": [0, 0]}, "`up`"), ({"width": 10**6}, "8192")):
+    for change, words in (
+        ({"fx": 0}, "uncalibrated"),
+        ({"up": [0, 0]}, "`up`"),
+        ({"width": 10**6}, "8192"),
+        ({"up": [0, 0, 0]}, "`up`"),
+        ({"fy": True}, "`fy`"),
+        ({"depth_scale": 1000}, "metres a count"),
+        ({"cx": None}, "`cx`"),
+    ):
         with pytest.raises(BoxdetError, match=words):
             read_calibration(as_windows_saves(tmp_path / "bad.json", json.dumps(plain | change)))
 
@@ -128,6 +137,51 @@ def test_catalogues(tmp_path):
     ]
     with pytest.raises(BoxdetError, match=r"SKU 1 .*lengths are metres"):
         read_catalogue(str(as_windows_saves(tmp_path / "c.yaml", "skus:\n  - {name: a, size: [400, 300, 200]}\n")))
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ("{name: [a, b], size: [1, 1, 1]}", "`name` has"),
+        ("{name: a, size: [1, 1, 1], size: [2, 2, 2]}", "`size` is given twice"),
+        ("{name: a, sise: [1, 1, 1]}", "`sise` is unknown"),
+        ("{name: a, size: [1, 1]}", "`size` has"),
+        ("{name: a}", "`size` is missing"),
+        ("tea", "not a mapping"),
+    ],
+)
+def test_bad_catalogue_entries(tmp_path, entry, words):
+    with pytest.raises(BoxdetError, match=words):
+        read_catalogue(str(as_windows_saves(tmp_path / "c.yaml", f"skus:\n  - {entry}\n")))
+
+
+def nested_aliases(form):
+    return "k0: &k0 {a: 1}\n" + "".join(f"k{i}: &k{i} {form % ', '.join([f'*k{i - 1}'] * 9)}\n" for i in range(1, 40))
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("a.yaml", nested_aliases("[%s]"), "aliases"),
+        ("a.yaml", nested_aliases("{<<: [%s]}"), "aliases"),
+        ("a.yaml", "a: &a {b: *a}", "aliases"),
+        ("a.yaml", "a: &a [*a]", "aliases"),
+        ("a.yaml", "a:\n  b: 1\n  'b': 2", "`b` is given twice, on lines 2 and 3"),
+        ("a.yaml", "a: 1\n---\nb: 2", "one document"),
+        ("a.json", '{"a": {"b": 1, "b": 2}}', "`b` is given twice"),
+    ],
+    ids=range(7),
+)
+def test_text_that_would_lose_or_multiply_values(tmp_path, name, text, words, as_text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(BoxdetError, match=words):
+        read_mapping(tmp_path / name, as_text)
+
+
+def test_ordinary_aliases_and_separators_are_read(tmp_path):
+    (tmp_path / "a.yaml").write_text("---\na: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}\nc: *a\n---\n")
+    assert read_mapping(tmp_path / "a.yaml") == {"a": {"x": 1, "y": 2}, "b": {"x": 1, "y": 3}, "c": {"x": 1, "y": 2}}
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):

@@ -15,10 +15,11 @@ from scenes import AHEAD, carton, snap
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.datasets.labelled import read_dataset
-from boxdet_ros.io.config import read_camera_preset, read_catalogue, read_parameters
+from boxdet_ros.io.config import read_camera_preset, read_catalogue
 from boxdet_ros.io.files import read_photo
 from boxdet_ros.io.outputs.camera_bag import write_camera_bag
 from boxdet_ros.io.outputs.messages import Messages
+from boxdet_ros.io.parameters import read_parameters
 from boxdet_ros.io.sources.calibration import read_calibration
 from boxdet_ros.io.sources.folders import read_rois
 from boxdet_ros.io.sources.replay import read_bag
@@ -59,7 +60,11 @@ def accepted(attempt, rounds=ROUNDS):
     ("name", "content", "read"),
     [
         ("c.json", {"width": 64, "height": 48, "fx": 5, "fy": 5, "cx": 3, "cy": 2, "up": [0, 1, 0]}, read_calibration),
-        ("c.yaml", {"width": 64, "height": 48, "K": [5, 0, 3, 0, 5, 2], "D": [0.1, 0, 0, 0]}, read_calibration),
+        (
+            "c.yaml",
+            {"width": 64, "height": 48, "K": [5, 0, 3, 0, 5, 2, 0, 0, 1], "D": [0.1, 0, 0, 0]},
+            read_calibration,
+        ),
         ("rois.json", {"a": [[1, 2, 30, 40]], "b": []}, read_rois),
         ("k.yaml", {"tolerance": 0.01, "skus": [{"name": "a", "size": [1, 1, 1]}]}, lambda p: read_catalogue(str(p))),
         ("t.yaml", {"color/image": "/a", "depth/image": "/b"}, lambda p: read_camera_preset(str(p), p.parent)),

@@ -1,17 +1,21 @@
 """CameraInfo messages and calibration files to a `Camera`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, field_validator
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Camera
 from boxdet_ros.core.errors import BoxdetError, FrameError
+from boxdet_ros.core.validation import Number, Whole, validated
 from boxdet_ros.io.files import read_mapping
 
 _PINHOLE_MODELS = ("", "plumb_bob", "rational_polynomial", "brown conrady")
+_PLAIN_KEYS = "width, height, fx, fy, cx and cy, and optionally up and depth_scale (metres a count)"
+_MAX_DEPTH_SCALE = 0.01  # other tools use the same key for counts a metre, or for millimetres a count
 
 
 def _camera(
@@ -55,34 +59,67 @@ def camera_from_info(info: Any, topic: str) -> Camera:
     )
 
 
-def _from_mapping(content: Mapping[str, Any]) -> Camera:
-    if "camera_matrix" in content:
-        k, d, p = (
-            content.get(key, {}).get("data")
-            for key in ("camera_matrix", "distortion_coefficients", "projection_matrix")
-        )
-    elif "K" in content or "k" in content:
-        k, d, p = (content.get(key, content.get(key.upper())) for key in "kdp")
-    else:
-        k, d, p = [content["fx"], 0, content["cx"], 0, content["fy"], content["cy"]], None, None
-    size = [
-        float(content[f"image_{side}"] if f"image_{side}" in content else content[side]) for side in ("width", "height")
-    ]
-    k, d, p = ([float(value) for value in numbers] for numbers in (k, d or [], p or [0]))
-    return _camera(int(size[0]), int(size[1]), k, d, p, str(content.get("distortion_model") or ""), False)
+def _spelt(*names: str, matrix: str = "") -> Any:
+    return Field(validation_alias=AliasChoices(*names, *([AliasPath(matrix, "data")] if matrix else [])))
 
 
-def read_calibration(path: Path) -> tuple[Camera, Array | None]:
-    """A `camera.json`, a ROS calibration YAML or an echoed CameraInfo; and the rough up, if the file gives one."""
-    content = read_mapping(path)
+class _CameraFile(BaseModel):
+    """What all forms share. Each tool adds keys of its own, so unknown ones are left alone."""
+
+    width: Annotated[Whole, _spelt("width", "image_width")]
+    height: Annotated[Whole, _spelt("height", "image_height")]
+    d: Annotated[list[Number] | None, _spelt("d", "D", matrix="distortion_coefficients")] = None
+    distortion_model: str | None = None
+    up: tuple[Number, Number, Number] | None = None
+    depth_scale: Annotated[Number, Field(ge=0, le=_MAX_DEPTH_SCALE)] = 0.0
+
+    @field_validator("up")
+    @classmethod
+    def _direction(cls, up: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if up is not None and not any(up):
+            raise ValueError("zeros are no direction")
+        return up
+
+
+class _PlainFile(_CameraFile):
+    fx: Number
+    fy: Number
+    cx: Number
+    cy: Number
+
+    @property
+    def matrices(self) -> tuple[Sequence[float], Sequence[float]]:
+        return [self.fx, 0, self.cx, 0, self.fy, self.cy], [0]
+
+
+class _RosFile(_CameraFile):
+    k: Annotated[list[Number], Field(min_length=9, max_length=9), _spelt("k", "K", matrix="camera_matrix")]
+    p: Annotated[list[Number] | None, Field(min_length=12), _spelt("p", "P", matrix="projection_matrix")] = None
+
+    @property
+    def matrices(self) -> tuple[Sequence[float], Sequence[float]]:
+        return self.k, self.p or [0]
+
+
+class Calibration(NamedTuple):
+    """A camera file: the camera, the rough up (3,) if it gives one, and its metres a count of depth, or 0."""
+
+    camera: Camera
+    up: Array | None
+    depth_scale: float
+
+
+def read_calibration(path: Path) -> Calibration:
+    """A `camera.json`, a ROS calibration YAML or an echoed CameraInfo."""
+    content = read_mapping(path, echoed=True)
+    file: _PlainFile | _RosFile = (
+        validated(_RosFile, content, path, "a ROS calibration or CameraInfo")
+        if content.keys() & {"k", "K", "camera_matrix"}
+        else validated(_PlainFile, content, path, _PLAIN_KEYS)
+    )
+    k, p = file.matrices
     try:
-        up = None if content.get("up") is None else np.array(content["up"], np.float64)
-        if up is not None and not (up.shape == (3,) and np.isfinite(up).all() and up.any()):
-            raise ValueError(f"`up` must be a direction of three numbers, got {content['up']}")
-        return _from_mapping(content), up
-    except KeyError as error:
-        raise BoxdetError(
-            f"{path}: {error} is missing; expected width, height, fx, fy, cx and cy, or a ROS calibration"
-        ) from error
-    except (TypeError, ValueError, IndexError, AttributeError, OverflowError, FrameError) as error:
+        camera = _camera(file.width, file.height, k, file.d or [], p, file.distortion_model or "", False)
+    except FrameError as error:
         raise BoxdetError(f"{path}: not a usable calibration: {error}") from error
+    return Calibration(camera, None if file.up is None else np.array(file.up), file.depth_scale)

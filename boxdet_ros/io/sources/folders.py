@@ -8,14 +8,13 @@ import cv2
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.core.camera import Camera
 from boxdet_ros.core.detections import MAX_DETECTIONS
 from boxdet_ros.core.errors import BoxdetError, FrameError
 from boxdet_ros.core.frame import Frame, Header
 from boxdet_ros.core.result import Result
 from boxdet_ros.io.files import list_images, read_image, read_mapping, read_text
 from boxdet_ros.io.frames import make_frame
-from boxdet_ros.io.sources.calibration import read_calibration
+from boxdet_ros.io.sources.calibration import Calibration, read_calibration
 
 
 def _named(folder: Path, ending: str) -> dict[str, Path]:
@@ -29,8 +28,8 @@ def is_frame_folder(path: Path) -> bool:
     )
 
 
-def folder_calibration(folder: Path) -> tuple[Camera, Array | None]:
-    """The camera and rough up from `camera.json`, or else from the folder's one calibration YAML."""
+def folder_calibration(folder: Path) -> Calibration:
+    """From `camera.json`, or else from the folder's one calibration YAML."""
     if (folder / "camera.json").exists():
         return read_calibration(folder / "camera.json")
     texts = {
@@ -49,7 +48,7 @@ def folder_calibration(folder: Path) -> tuple[Camera, Array | None]:
 
 def read_folder(folder: Path) -> Iterator[Frame | Result]:
     """Each `NAME_color` and `NAME_depth` as a frame or, if they cannot be used, as the result that says why."""
-    (camera, up), colors, depths = folder_calibration(folder), _named(folder, "_color"), _named(folder, "_depth")
+    (camera, up, _), colors, depths = folder_calibration(folder), _named(folder, "_color"), _named(folder, "_depth")
     for name in sorted({*colors, *depths}):
         header = Header(name)
         try:
