@@ -4,12 +4,14 @@ import re
 import sys
 import zlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
-from numba.core import event
+from numba.core import config, event
+
+from boxdet_ros.core.caches import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,7 +33,12 @@ def compiled(function: Function, **options: bool) -> Function:
     """Compile with Numba on first use and cache on disk. The GIL is released while the function runs."""
     # Numba's cache notices changes to a function's own file only, and would keep running the old code of what it calls.
     function.__qualname__ += f"_{_fingerprint(function.__module__):x}"
-    return cast(Function, njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)(function))
+    decorator = partial(njit, nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)
+    try:
+        return cast(Function, decorator(cache=True)(function))
+    except RuntimeError:  # Numba can write neither beside the package nor in the home folder
+        config.CACHE_DIR = str(cache_folder() or "")
+        return cast(Function, decorator(cache=bool(config.CACHE_DIR))(function))
 
 
 def compiled_inline(function: Function) -> Function:
