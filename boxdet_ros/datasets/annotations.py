@@ -1,5 +1,6 @@
 """Labels in one file: COCO JSON, and CVAT's XML for images."""
 
+import re
 import xml.etree.ElementTree as ET
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -11,6 +12,9 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import rectangle_corners
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.io.files import IMAGE_SUFFIXES, read_mapping, read_photo, read_text
+
+# An export that is empty or cut short counts too, so that it is refused and its photos do not pass as unlabelled.
+_MARKS = {".json": r'"categories"|"annotations"|\A\s*\Z', ".xml": r"<annotations|\A\s*\Z"}
 
 
 @dataclass
@@ -27,7 +31,8 @@ class Page:
 
 def _coco(path: Path) -> tuple[list[str], list[Page]]:
     content = read_mapping(path)
-    names = {str(category["id"]): str(category["name"]).strip() for category in content["categories"]}
+    names = {str(category["id"]): category["name"] for category in content["categories"]}
+    names = {key: "" if name is None else str(name).strip() for key, name in names.items()}
     pages = {
         str(image["id"]): Page(image["file_name"], np.array([image["width"], image["height"]], float))
         for image in content["images"]
@@ -94,8 +99,7 @@ def find_annotations(path: Path) -> list[Path]:
     if path.is_file():
         return [path] if path.suffix.lower() in (".json", ".xml") else []
     files = sorted(file for depth in ("", "*/", "*/*/") for file in path.glob(f"{depth}*.*") if file.name[0] != ".")
-    marks = {".json": '"categories"', ".xml": "<annotations"}
-    return [file for file in files if file.suffix.lower() in marks and marks[file.suffix.lower()] in read_text(file)]
+    return [file for file in files if (mark := _MARKS.get(file.suffix.lower())) and re.search(mark, read_text(file))]
 
 
 def _photo(name: str, label_file: Path, known: dict[str, list[Path]]) -> Path:
@@ -126,6 +130,8 @@ def read_annotations(path: Path) -> tuple[list[str], dict[Path, Page]]:
         names, pages = _cvat(path) if path.suffix.lower() == ".xml" else _coco(path)
         if not all(np.isfinite(shape).all() for page in pages for _, shape in page.labels):
             raise ValueError("some coordinates are not numbers")
+        if not all(name for page in pages for name, _ in page.labels):
+            raise ValueError("a class has no name")
     except KeyError as error:
         raise BoxdetError(f"{path}: expected COCO or CVAT labels, but {error} is missing") from error
     except (ValueError, TypeError, AttributeError, ET.ParseError) as error:

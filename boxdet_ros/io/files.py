@@ -15,7 +15,7 @@ import yaml
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import MAX_SIDE_PX
 from boxdet_ros.core.errors import BoxdetError
-from boxdet_ros.io.parsing import parse_json, parse_yaml
+from boxdet_ros.io.parsing import describe_fault, parse_json, parse_yaml
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 MAX_TEXT_BYTES = 64 << 20
@@ -45,7 +45,7 @@ def read_mapping(path: Path, as_text: bool = False, echoed: bool = False) -> dic
         if not echoed and any(documents):
             raise ValueError("more follows after `---`, and would be left out; make it one document")
     except (ValueError, RecursionError, yaml.YAMLError) as error:
-        raise BoxdetError(f"{path}: cannot be parsed: {' '.join(str(error).split())}") from error
+        raise BoxdetError(f"{path}: cannot be parsed: {describe_fault(error, text)}") from error
     if not isinstance(content, dict):
         found = "nothing" if content is None else type(content).__name__
         raise BoxdetError(f"{path}: expected a mapping of names to values, got {found}")

@@ -8,13 +8,14 @@ from typing import Any
 import yaml
 
 _MAX_GROWTH, _SMALL = 10, 100_000  # aliases may make a text this many times longer, or this many characters
+_NEAR = 30  # characters quoted on each side of a fault
 
 
 class _Loader(yaml.SafeLoader):
     """Also reads the tag that `launch_ros` puts on lists."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:python/tuple", lambda loader, node: loader.construct_sequence(node))
+_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.yaml_constructors["tag:yaml.org,2002:seq"])
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -52,3 +53,16 @@ def parse_yaml(text: str, as_text: bool = False) -> Iterator[Any]:
         if _checked_size(root, {}) > max(_MAX_GROWTH * len(text), _SMALL):
             raise ValueError("its aliases (*name) refer to themselves or repeat too much; write the values out")
         yield loader.construct_document(root)  # type: ignore[no-untyped-call]
+
+
+def describe_fault(error: Exception, text: str) -> str:
+    """A parser's complaint on one line, with the text at which it stopped."""
+    if isinstance(error, json.JSONDecodeError):
+        problem, line, at = error.msg, error.lineno, error.pos
+    elif isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        problem, line, at = str(error.problem), error.problem_mark.line + 1, error.problem_mark.index
+    else:
+        return " ".join(str(error).split())
+    near = text[max(text.rfind("\n", 0, at) + 1, at - _NEAR) : at + _NEAR].partition("\n")[0]
+    unseen = ". It has no-break spaces, as text from a web page does; retype them" if "\xa0" in text else ""
+    return f"line {line}, {near!r}: {problem}{unseen}" if text.strip() else "it is empty"

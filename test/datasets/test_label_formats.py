@@ -119,3 +119,18 @@ def test_our_cvat_file_reads_back_with_any_name(tmp_path):
     page = Page(name, np.array([200, 100]), [("box", np.array([[20, 20], [120, 80]]))])
     (save(tmp_path, {name: None}) / "annotations.xml").write_bytes(format_cvat([page]))
     assert read_dataset(tmp_path).samples("train")[0].xyxy[0] == pytest.approx(BOX)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("x.json", "", "x.json: cannot be parsed: it is empty"),
+        ("x.xml", "", "x.xml: cannot be read"),
+        ("x.json", '{"images": [], "annotations": [{"id": 1', "x.json: cannot be parsed"),
+        ("x.json", coco().replace('"Kartön"', "null"), "a class has no name"),
+    ],
+    ids=range(4),
+)
+def test_a_failed_export_does_not_pass_as_unlabelled_photos(tmp_path, name, text, words):
+    with pytest.raises(BoxdetError, match=words):
+        read_dataset(save(tmp_path, {name: text, "a.jpg": None}))

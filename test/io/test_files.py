@@ -170,11 +170,13 @@ def nested_aliases(form):
         ("a.yaml", "a:\n  b: 1\n  'b': 2", "`b` is given twice, on lines 2 and 3"),
         ("a.yaml", "a: 1\n---\nb: 2", "one document"),
         ("a.json", '{"a": {"b": 1, "b": 2}}', "`b` is given twice"),
+        ("a.json", '{"a": 1,\n// why\n"b": 2}', "line 2, '// why'"),
+        ("a.yaml", "a:\xa01\nb: 2", "no-break spaces"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
-def test_text_that_would_lose_or_multiply_values(tmp_path, name, text, words, as_text):
-    (tmp_path / name).write_text(text)
+def test_faulty_text_names_its_cause(tmp_path, name, text, words, as_text):
+    (tmp_path / name).write_text(text, encoding="utf-8")
     with pytest.raises(BoxdetError, match=words):
         read_mapping(tmp_path / name, as_text)
 
