@@ -18,8 +18,9 @@ from boxdet_ros.core.settings import Settings
 from boxdet_ros.datasets.autolabel import label_frames, varied
 from boxdet_ros.datasets.labelled import Sample
 from boxdet_ros.detection.detector import Detector, load_detector
+from boxdet_ros.detection.session import model_files
 from boxdet_ros.evaluation.scoring import examine
-from boxdet_ros.io.files import require_new, write_image
+from boxdet_ros.io.files import require_new, spare_inputs, write_image
 from boxdet_ros.io.sources.folders import is_frame_folder, read_folder
 from boxdet_ros.io.sources.replay import read_bag
 from boxdet_ros.io.sources.rosbag import is_bag
@@ -112,6 +113,7 @@ def run(args: Namespace) -> None:
         raise BoxdetError(f"{args.out} holds an earlier run; add --resume to go on with it, or name another folder")
     if not saved.exists():
         require_new(args.out)
+    spare_inputs(args.out.glob("model.*"), model_files(settings.model))
     if recording:
         _label_recording(args, settings)
         return

@@ -11,10 +11,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from boxdet_ros.cli.inputs import outcomes
+from boxdet_ros.cli.inputs import files_read, outcomes
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.result import Result
-from boxdet_ros.io.files import require_new, write_image
+from boxdet_ros.io.files import require_new, spare_inputs, write_image
 from boxdet_ros.io.outputs.messages import Messages
 from boxdet_ros.io.outputs.overlay import draw_overlay
 from boxdet_ros.io.outputs.record import record_json
@@ -37,12 +37,14 @@ def _print_boxes(result: Result) -> None:
 
 def run(args: Namespace) -> None:
     """Write the outputs that were asked for. With none, print the last frame's boxes."""
-    for path in (args.bag,) if args.overwrite else (args.json, args.out, args.bag):
-        if path:
-            require_new(path)
     source = args.input.resolve()
     if args.out and args.out.resolve() in (source, source / "images", source.parent if source.is_file() else None):
         raise BoxdetError(f"--out {args.out} holds the input, which the pictures could overwrite")
+    replaced = [*filter(None, [args.json]), *(args.out.glob("*.jpg") if args.out else ())]
+    spare_inputs(replaced, files_read(args))
+    for path in (args.bag,) if args.overwrite else (args.json, args.out, args.bag):
+        if path:
+            require_new(path)
     # Nothing is created until the input has given its first frame.
     stream = outcomes(args)
     first, messages = next(stream), Messages(make_message)

@@ -16,17 +16,19 @@ from boxdet_ros.core.errors import BoxdetError, FrameError
 from boxdet_ros.core.frame import Frame, Header
 from boxdet_ros.core.jit import announce_compiling
 from boxdet_ros.core.result import Result
+from boxdet_ros.detection.session import model_files
 from boxdet_ros.doctor.warmup import warm_up
 from boxdet_ros.io.config import read_catalogue
-from boxdet_ros.io.files import list_photos, read_photo
+from boxdet_ros.io.files import IMAGE_SUFFIXES, list_files, list_photos, read_photo
 from boxdet_ros.io.registration import undistort_rois
-from boxdet_ros.io.sources.clouds import CLOUD_SUFFIXES, read_cloud
+from boxdet_ros.io.sources.clouds import CLOUD_SUFFIXES, list_clouds, read_clouds
 from boxdet_ros.io.sources.folders import folder_calibration, is_frame_folder, read_folder, read_rois
 from boxdet_ros.io.sources.replay import read_bag
 from boxdet_ros.io.sources.rosbag import is_bag
 from boxdet_ros.pipeline import Pipeline
 
 Item = TypeVar("Item")
+_READ_SUFFIXES = (*IMAGE_SUFFIXES, *CLOUD_SUFFIXES, ".yaml", ".yml", ".mcap", ".db3", ".zstd", ".bag")
 
 
 class Outcome(NamedTuple):
@@ -50,7 +52,7 @@ def _photos(path: Path, pipeline: Pipeline, min_score: float) -> Iterator[Outcom
     try:
         photos = list_photos(path)
     except BoxdetError:
-        raise BoxdetError(f"{path}: expected a bag, a frame folder, an organized PLY or PCD cloud, or photos") from None
+        raise BoxdetError(f"{path}: expected a bag, a frame folder, organized PLY or PCD clouds, or photos") from None
     detector = pipeline.detector
     for name, photo in photos.items():
         header = Header(name)
@@ -66,6 +68,17 @@ def _photos(path: Path, pipeline: Pipeline, min_score: float) -> Iterator[Outcom
         )
 
 
+def files_read(args: Namespace) -> Iterator[Path]:
+    """Every file that `outcomes` may read; some need not exist."""
+    settings = settings_from(args)
+    yield from filter(None, (args.input, args.input / "camera.json", args.rois, args.config))
+    yield Path(settings.catalogue).expanduser()
+    for model in (settings.model, *settings.inspectors):
+        yield from model_files(model)
+    for folder in filter(Path.is_dir, (args.input, args.input / "images")):
+        yield from list_files(folder, _READ_SUFFIXES)
+
+
 def outcomes(args: Namespace) -> Iterator[Outcome]:
     """One outcome for each frame or photo of `args.input`."""
     path, settings = args.input, settings_from(args)
@@ -75,9 +88,9 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
     pipeline, rois = Pipeline(settings, read_catalogue(settings.catalogue)), read_rois(args.rois) if args.rois else None
     frames: Iterator[Frame | Result]
     folder = is_frame_folder(path)
-    if not folder and is_bag(path):
+    if bag := not folder and is_bag(path):
         frames = read_bag(path, settings, args.color_topic, args.depth_topic)
-    elif not folder and path.suffix.lower() not in CLOUD_SUFFIXES:
+    elif not folder and not list_clouds(path):
         if rois is not None:
             raise BoxdetError(f"--rois needs depth to fit boxes to, and {path} has none")
         yield from _photos(path, pipeline, settings_from(args, photos=True).min_score)
@@ -85,9 +98,9 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
     elif settings.target_frame or settings.fixed_frame:
         raise BoxdetError(f"target_frame and fixed_frame need TF, which only a bag has; leave them out for {path}")
     else:
-        frames = read_folder(path) if folder else iter([read_cloud(path)])
+        frames = read_folder(path) if folder else read_clouds(path)
     if rois and folder:
-        camera = folder_calibration(path)[0]
+        camera = folder_calibration(path).camera
         rois = {name: undistort_rois(xyxy, camera) for name, xyxy in rois.items()}
     if rois is None:
         _ = pipeline.detector
@@ -109,7 +122,7 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
             yield Outcome(step)
             continue
         frame, found, ms = step
-        if folder:
+        if not bag:
             pipeline.tracker.reset()
         result = pipeline(frame, found)
         result.timing_ms.update(detect=ms, total=ms + result.timing_ms["total"])

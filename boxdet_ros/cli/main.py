@@ -9,9 +9,10 @@ from pathlib import Path
 from boxdet_ros import __version__
 from boxdet_ros.core.errors import BoxdetError
 
-_EXTRAS = {"open3d": "view"} | dict.fromkeys(
-    ("torch", "timm", "onnx", "safetensors", "matplotlib", "scikit_posthocs"), "train"
-)
+_REMEDIES = {
+    "pydantic": "requirements/install.sh with ROS, else pip install .",  # ROS has version 1, or none
+    "open3d": "pip install '.[view]'",
+} | dict.fromkeys(("torch", "timm", "onnx", "safetensors", "matplotlib", "scikit_posthocs"), "pip install '.[train]'")
 
 
 def _count(text: str) -> int:
@@ -194,13 +195,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (BoxdetError, OSError) as error:
         print(f"boxdet: {error}", file=sys.stderr)
         return 1
-    except ModuleNotFoundError as error:
-        if error.name not in _EXTRAS:
+    except ImportError as error:
+        if error.name not in _REMEDIES:
             raise
-        print(
-            f"boxdet: {args.command} needs {error.name}; in the checkout, run: pip install '.[{_EXTRAS[error.name]}]'",
-            file=sys.stderr,
-        )
+        remedy = _REMEDIES[error.name]
+        print(f"boxdet: {args.command} needs {error.name} ({error}); in the checkout, run: {remedy}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -5,7 +5,6 @@ import sys
 from argparse import Namespace
 
 import numpy as np
-import open3d
 
 from boxdet_ros.cli.inputs import outcomes
 from boxdet_ros.core.arrays import Array
@@ -15,6 +14,7 @@ from boxdet_ros.core.result import Result
 from boxdet_ros.core.transform import apply
 from boxdet_ros.io.files import require_new
 from boxdet_ros.io.outputs.overlay import BARRED, EDGES, PICKABLE
+from boxdet_ros.io.sources.clouds import import_open3d
 
 _LINE_POINTS = 200
 _AXIS_LENGTHS = (0.04, 0.04, -0.1)  # a grasp's z points into the box, so its approach is drawn backwards
@@ -38,6 +38,7 @@ def _points(frame: Frame, result: Result) -> tuple[Array, Array]:
 
 def run(args: Namespace) -> None:
     """Show one frame, or save it."""
+    open3d = import_open3d()
     if args.ply:
         require_new(args.ply)
     elif sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):

@@ -14,7 +14,7 @@ import onnxruntime
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.caches import cache_folder
 from boxdet_ros.core.errors import BoxdetError
-from boxdet_ros.detection.session import open_session
+from boxdet_ros.detection.session import open_session, outside_weights
 
 Inputs = Mapping[str, Array]
 Run = Callable[[Inputs], list[Array]]
@@ -56,9 +56,8 @@ def _engine_cache(path: Path, shapes: _Shapes) -> dict[str, Any]:
     if (root := cache_folder()) is None:
         return {}
     key = hashlib.sha256(repr((shapes, onnxruntime.__version__)).encode())
-    for file in sorted(path.parent.iterdir()):
-        if file.name in (path.name, f"{path.name}.data", f"{path.name}_data"):  # weights may lie beside the graph
-            key.update(file.read_bytes())
+    for file in (path, *outside_weights(path)):
+        key.update(file.read_bytes())
     return {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(root / f"tensorrt-{key.hexdigest()[:32]}")}
 
 

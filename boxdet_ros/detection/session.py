@@ -32,6 +32,20 @@ def int8_twin(model: Path) -> Path:
     return model.with_suffix(".int8.onnx")
 
 
+def outside_weights(model: Path) -> list[Path]:
+    """The files in which exporters keep weights beside a graph."""
+    return [path for ending in (".data", "_data") if (path := model.with_name(model.name + ending)).is_file()]
+
+
+def model_files(name: str) -> list[Path]:
+    """A model's file and those that go with it: its twin, its checkpoint, and weights kept outside the graph."""
+    try:
+        path = find_model(name)
+    except BoxdetError:  # whoever opens it says so
+        return []
+    return [path, int8_twin(path), path.with_suffix(".safetensors"), *outside_weights(path)]
+
+
 def usable_cores() -> int:
     """The cores that this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -43,7 +43,7 @@ def _model(settings: Settings) -> Iterator[Check]:
     if detector.provider == CPU and settings.device == "auto" and shutil.which("nvidia-smi"):
         yield Check(
             "there is an NVIDIA driver, but the model runs on the CPU",
-            "install onnxruntime-gpu with the CUDA and cuDNN that it names, or set device: cpu",
+            "run `requirements/install.sh gpu` and check that the driver supports its CUDA, or set device: cpu",
         )
 
 

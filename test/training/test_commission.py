@@ -40,6 +40,7 @@ def test_a_site_is_learned_with_the_backbone_untouched(boxdet, site, tmp_path):
     old, new = (open_checkpoint(name).network().backbone.state_dict() for name in ("yolo-refb", str(out)))
     assert all(np.allclose(old[name], new[name]) for name in old)
     assert "add --resume" in boxdet("commission", site, "--out", out)[2]
+    assert "would destroy the input" in boxdet("commission", site, "--out", out, "--resume", "--model", out)[2]
 
 
 def test_it_says_when_nothing_is_gained(boxdet, site, tmp_path):
