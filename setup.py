@@ -52,6 +52,7 @@ setup(
             "boxdet = boxdet_ros.cli.main:main",
             "detector = boxdet_ros.ros.node:main",
             "player = boxdet_ros.ros.player:main",
+            "viewer = boxdet_ros.ros.viewer:main",
         ]
     },
     zip_safe=False,

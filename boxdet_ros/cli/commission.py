@@ -42,7 +42,7 @@ def _label_recording(args: Namespace, settings: Settings) -> None:
     if args.study or args.resume:
         raise BoxdetError(f"{args.site} is a recording with no labels; run without --study and --resume to label it")
     stream = (
-        read_folder(args.site)
+        read_folder(args.site, settings.depth_scale)
         if is_frame_folder(args.site)
         else read_bag(args.site, settings, args.color_topic, args.depth_topic)
     )

@@ -98,7 +98,7 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
     elif settings.target_frame or settings.fixed_frame:
         raise BoxdetError(f"target_frame and fixed_frame need TF, which only a bag has; leave them out for {path}")
     else:
-        frames = read_folder(path) if folder else read_clouds(path)
+        frames = read_folder(path, settings.depth_scale) if folder else read_clouds(path)
     if rois and folder:
         camera = folder_calibration(path).camera
         rois = {name: undistort_rois(xyxy, camera) for name, xyxy in rois.items()}

@@ -10,7 +10,9 @@ from typing import NamedTuple
 from boxdet_ros.core.result import Result
 
 OK, WARN, ERROR, STALE = range(4)
+OUTPUT_FRAME = "output_frame"
 _SILENCE_S = 2.0
+_STUCK_S = 3.0  # on one frame, whose result is by then of no use to a robot
 _KEPT = 60
 _MAX_LOSS = 0.15
 
@@ -37,7 +39,9 @@ class Health:
         self.stamps: tuple[deque[int], ...] = (deque(maxlen=_KEPT), deque(maxlen=_KEPT))
         self.pairs: deque[float] = deque(maxlen=_KEPT)
         self.outputs: deque[float] = deque(maxlen=_KEPT)
-        self.skew, self.age, self.skipped, self.failed = 0.0, 0.0, 0, 0
+        self.skew, self.age, self.skipped, self.failed, self.late = 0.0, 0.0, 0, 0, 0
+        self.camera_frame = ""
+        self.busy_since: float | None = None
         self.last: Result | None = None
 
     def saw_image(self, channel: int, stamp_ns: int) -> None:
@@ -45,10 +49,10 @@ class Health:
         self.arrivals[channel].append(time.monotonic())
         self.stamps[channel].append(stamp_ns)
 
-    def saw_pair(self, skew: float) -> None:
+    def saw_pair(self, skew: float, camera_frame: str) -> None:
         """`skew` is in seconds."""
         self.pairs.append(time.monotonic())
-        self.skew = skew
+        self.skew, self.camera_frame = skew, camera_frame
 
     def saw_result(self, result: Result, age: float) -> None:
         """`age` is the seconds from the image's stamp to now."""
@@ -68,7 +72,9 @@ class Health:
 
     def verdict(self, topics: Sequence[Topic], image_topics: Sequence[str]) -> tuple[int, str]:
         """A diagnostic level and its cause. `image_topics` are those that have a publisher."""
-        now = time.monotonic()
+        now, busy_since = time.monotonic(), self.busy_since
+        if busy_since is not None and now - busy_since > _STUCK_S:
+            return ERROR, f"the pipeline is stuck: it has been on one frame for {now - busy_since:.0f} s"
         for topic, arrivals in zip(topics, self.arrivals, strict=True):
             if self._quiet(arrivals, now):
                 others = f"it has no publisher. Image topics that exist: {', '.join(image_topics) or 'none'}"
@@ -102,6 +108,7 @@ class Health:
             "age_ms": f"{1e3 * self.age:.0f}",
             "dropped_by_transport": f"{statistics.fmean(self._lost(channel) for channel in (0, 1)):.0%}",
             "dropped_while_busy": str(self.skipped),
+            "dropped_as_late": str(self.late),
             "failed_frames": str(self.failed),
             **{f"{stage}_ms": f"{ms:.1f}" for stage, ms in timing.items()},
         }

@@ -1,5 +1,6 @@
 """The camera's four topics, subscribed to match their publishers, and paired by stamp."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,13 +11,17 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from boxdet_ros.io.config import INPUTS
-from boxdet_ros.io.sources.pairing import QUEUE
-from boxdet_ros.io.sources.streams import Pair, Stream, stamp_ns
+from boxdet_ros.io.sources.pairing import MAX_QUEUED, Pairing
+from boxdet_ros.io.sources.streams import COLOR, Pair, Stream, stamp_ns
 from boxdet_ros.ros.health import Health, Topic
+from boxdet_ros.ros.transforms import Transforms
 
 IMAGES, INFOS = INPUTS[:2], INPUTS[2:]
 _COMPRESSED = ("/compressed", "/compressedDepth")
 _DEPTH = 4
+# Images overwrite a CameraInfo in Fast DDS's default shared memory, and it is sent again only every 3 s. So it gets a
+# head start on them, and depth waits through two such rounds for its own.
+_HEAD_START_S, _INFO_WAIT_S = 1.0, 7.0
 
 
 class _Matched:
@@ -32,13 +37,19 @@ class _Matched:
         self._subscription: Any = None
         self._terms: tuple[Any, ...] = ()
         self.reliable, self.published = True, False
-        self.follow()
+        self._published_at = 0.0
+
+    def new_for(self, seconds: float) -> bool:
+        """Whether it has a publisher that was found less than so long ago."""
+        return self.published and time.monotonic() - self._published_at < seconds
 
     def follow(self) -> None:
         """Subscribe anew if the publishers have changed."""
         topic, offers = self._name, self._node.get_publishers_info_by_topic(self._name)
         if not offers and self._fallback:
             topic, offers = topic + self._fallback, self._node.get_publishers_info_by_topic(topic + self._fallback)
+        if offers and not self.published:
+            self._published_at = time.monotonic()
         self.published = bool(offers)
         if not offers and self._subscription is not None:
             return
@@ -66,34 +77,48 @@ class _Matched:
             )
 
 
+class Synchronizer:
+    """message_filters' approximate synchronizer as a `Matcher`."""
+
+    def __init__(self, max_skew: float) -> None:
+        self._filters = [message_filters.SimpleFilter() for _ in IMAGES]
+        self._pairs: list[Pair] = []
+        synchronizer = message_filters.ApproximateTimeSynchronizer(self._filters, MAX_QUEUED, max_skew)
+        synchronizer.registerCallback(lambda color, depth: self._pairs.append(Pair(color, depth)))
+        self.queues: list[dict[int, Stream]] = synchronizer.queues
+
+    def add(self, channel: int, stream: Stream) -> Pair | None:
+        self._filters[channel].signalMessage(stream)
+        return self._pairs.pop() if self._pairs else None
+
+
 class CameraInputs:
-    """Calls `on_pair` for each pair, and `on_rewind` when the stamps go back.
+    """Calls `on_pair` for each pair. CameraInfo is cached outside the synchronizer."""
 
-    CameraInfo is cached outside the synchronizer.
-    """
-
-    def __init__(
-        self,
-        node: Node,
-        max_skew: float,
-        health: Health,
-        on_pair: Callable[[Pair], None],
-        on_rewind: Callable[[], None],
-    ) -> None:
-        self._max_skew, self._health, self._on_pair, self._on_rewind = max_skew, health, on_pair, on_rewind
-        self._node = node
+    def __init__(self, node: Node, max_skew: float, health: Health, on_pair: Callable[[Pair], None]) -> None:
+        self._node, self._health, self._on_pair = node, health, on_pair
+        self._pairing, self._listening = Pairing(max_skew, Synchronizer), False
         self._infos: list[Any] = [None, None]
-        self._restart()
-        self.infos = [
-            _Matched(node, name, CameraInfo, "", partial(self._infos.__setitem__, i)) for i, name in enumerate(INFOS)
-        ]
+        self.infos = [_Matched(node, name, CameraInfo, "", partial(self._on_info, i)) for i, name in enumerate(INFOS)]
         self.images = [
             _Matched(node, name, Image, _COMPRESSED[i], partial(self._on_image, i)) for i, name in enumerate(IMAGES)
         ]
+        self.transforms = Transforms(node, self.images[COLOR].topic)
+        self.follow_publishers()
 
     def follow_publishers(self) -> None:
         """Call this every so often."""
-        for subscription in (*self.infos, *self.images):
+        self.transforms.follow()
+        for subscription in self.infos:
+            subscription.follow()
+        self._follow_images()
+
+    def _info_due(self, channel: int, seconds: float) -> bool:
+        return self._infos[channel] is None and self.infos[channel].new_for(seconds)
+
+    def _follow_images(self) -> None:
+        self._listening = self._listening or not any(self._info_due(i, _HEAD_START_S) for i in range(len(INFOS)))
+        for subscription in self.images if self._listening else ():
             subscription.follow()
 
     def verdict(self) -> tuple[int, str]:
@@ -107,26 +132,18 @@ class CameraInputs:
         ]
         return self._health.verdict(topics, images)
 
-    def _restart(self) -> None:
-        self._latest_ns, self._filters = [0, 0], [message_filters.SimpleFilter() for _ in IMAGES]
-        self._synchronizer = message_filters.ApproximateTimeSynchronizer(self._filters, QUEUE, self._max_skew)
-        self._synchronizer.registerCallback(self._on_images)
+    def _on_info(self, channel: int, info: Any) -> None:
+        self._infos[channel] = info
+        if not self._listening:
+            self._follow_images()
 
     def _on_image(self, channel: int, image: Any) -> None:
-        stamp = stamp_ns(image)
-        if stamp < self._latest_ns[channel]:
-            self._restart()
-            self._on_rewind()
-        self._latest_ns[channel] = stamp
-        self._health.saw_image(channel, stamp)
-        self._filters[channel].signalMessage(image)
-
-    def _on_images(self, *images: Any) -> None:
-        pair = Pair(
-            *(
-                Stream(image, source.topic, info)
-                for image, source, info in zip(images, self.images, self._infos, strict=True)
-            )
-        )
-        self._health.saw_pair(abs(stamp_ns(images[0]) - stamp_ns(images[1])) / 1e9)
-        self._on_pair(pair)
+        self._health.saw_image(channel, stamp_ns(image))
+        stream = Stream(image, self.images[channel].topic, self._infos[channel], self._info_due(channel, _INFO_WAIT_S))
+        rewound, pairs = self._pairing.add(channel, stream)
+        self._health.late = self._pairing.late
+        if rewound:
+            self.transforms.feed.rewind()
+        for pair in pairs:
+            self._health.saw_pair(abs(stamp_ns(pair.color) - stamp_ns(pair.depth)) / 1e9, pair.header.frame_id)
+            self._on_pair(pair)

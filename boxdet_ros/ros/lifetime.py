@@ -2,7 +2,10 @@
 
 import signal
 import sys
+import time
+import traceback
 from collections.abc import Callable
+from typing import TypeVar
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -13,10 +16,25 @@ from boxdet_ros.core.errors import BoxdetError
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _WAKE_S = 0.25
+AnyNode = TypeVar("AnyNode", bound=Node)
 
 
-def run_node(make: Callable[[], Node]) -> int:
+def _spin_once(executor: SingleThreadedExecutor, survive: bool) -> None:
+    try:
+        executor.spin_once(_WAKE_S)
+    except Exception:
+        if not survive:
+            raise
+        traceback.print_exc()
+        time.sleep(_WAKE_S)  # a fault that lasts must not flood the log
+
+
+def run_node(
+    make: Callable[[], AnyNode], until: Callable[[AnyNode], bool] = lambda _: False, survive: bool = False
+) -> int:
     """Returns the exit status. A fault that the user can put right gives one message and status 1.
+
+    With `survive`, an error in a callback is printed and the node goes on.
 
     rclpy's own signal handler shuts the context down under a thread that is still publishing, so signals are handled
     here.
@@ -35,8 +53,8 @@ def run_node(make: Callable[[], Node]) -> int:
             signal.signal(number, lambda received, _frame: stop.append(received))
         try:
             executor.add_node(node)
-            while not stop:
-                executor.spin_once(_WAKE_S)
+            while not (stop or until(node)):
+                _spin_once(executor, survive)
         finally:
             node.destroy_node()
     except (BoxdetError, OSError) as error:

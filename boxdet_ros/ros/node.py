@@ -2,13 +2,12 @@
 
 import sys
 import time
+from contextlib import suppress
 
-import tf2_ros
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
-from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.jit import announce_compiling
 from boxdet_ros.core.result import Result
@@ -18,12 +17,12 @@ from boxdet_ros.io.parameters import NODE_NAME
 from boxdet_ros.io.sources.streams import Pair
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.ros.capture import Capture
-from boxdet_ros.ros.health import ERROR, OK, Health
+from boxdet_ros.ros.health import ERROR, OK, OUTPUT_FRAME, Health
 from boxdet_ros.ros.inputs import CameraInputs
 from boxdet_ros.ros.lifetime import run_node
 from boxdet_ros.ros.outputs import Outputs
 from boxdet_ros.ros.parameters import declare_settings
-from boxdet_ros.ros.worker import Job, Worker
+from boxdet_ros.ros.worker import Job, Worker, internal_error
 
 _TICK_S = 0.5
 _REPEAT_LOG_S = 10.0
@@ -40,16 +39,14 @@ class DetectorNode(Node):
         detector = self._pipeline.detector
         warm_up()
 
-        self._buffer = tf2_ros.Buffer()
-        self._listener = tf2_ros.TransformListener(self._buffer, self)
         self._health, self._outputs = Health(settings.max_skew), Outputs(self)
         self._capture = Capture(
             self, settings.capture_timeout, lambda: f"the camera's state: {self._inputs.verdict()[1]}"
         )
-        self._worker = Worker(self._pipeline, self._buffer, self._on_result)
-        self._inputs = CameraInputs(self, settings.max_skew, self._health, self._on_pair, self._on_rewind)
+        self._inputs = CameraInputs(self, settings.max_skew, self._health, self._on_pair)
+        self._worker = Worker(self._pipeline, self._inputs.transforms.look_up, self._health, self._on_result)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._logged, self._skip_pair = ("", 0.0), False
+        self._logged = ("", 0.0)
         self.create_timer(_TICK_S, self._on_tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self._worker.start()
         topics = " and ".join(source.topic for source in self._inputs.images)
@@ -60,27 +57,23 @@ class DetectorNode(Node):
         self._worker.stop()
         super().destroy_node()
 
-    def _on_rewind(self) -> None:
-        self._buffer.clear()
-        # The first pair's transforms, if they came before it, have just gone with the old ones.
-        self._skip_pair = bool(self._settings.target_frame or self._settings.fixed_frame)
-
     def _on_pair(self, pair: Pair) -> None:
-        if self._skip_pair:
-            self._skip_pair = False
-            return
         job = Job(pair, self.get_clock().now().nanoseconds, time.monotonic())
+        self._capture.notice(job)
         if not self._settings.on_demand or self._capture.wants(job):
             self._health.skipped += self._worker.submit(job)
 
     def _on_result(self, job: Job, result: Result, frame: Frame | None) -> None:
-        self._outputs.publish(result, frame)
+        try:
+            self._outputs.publish(result, frame)
+        except Exception as error:
+            result = internal_error(job.pair, error)
+            with suppress(Exception):  # if even the report cannot be sent, the diagnostics still tell
+                self._outputs.publish(result, None)
         self._capture.offer(job, result)
         self._health.saw_result(result, (self.get_clock().now().nanoseconds - result.header.stamp_ns) / 1e9)
 
     def _on_tick(self) -> None:
-        if not self._worker.is_alive():
-            raise BoxdetError("the pipeline stopped on the error above")
         self._inputs.follow_publishers()
         (level, cause), detector, now = self._inputs.verdict(), self._pipeline.detector, time.monotonic()
         # Causes quote changing figures, so the same kind counts as a repeat. A list of topics grows with discovery.
@@ -92,6 +85,7 @@ class DetectorNode(Node):
             elif self._health.pairs or level >= ERROR:
                 self.get_logger().warning(cause)
         figures = {**self._health.figures(), "model": detector.model, "provider": detector.provider}
+        figures[OUTPUT_FRAME] = self._settings.target_frame or self._health.camera_frame
         status = DiagnosticStatus(
             level=bytes([level]),
             name=self.get_fully_qualified_name().lstrip("/"),
@@ -106,4 +100,4 @@ class DetectorNode(Node):
 
 def main() -> None:
     """Run until Ctrl-C."""
-    sys.exit(run_node(DetectorNode))
+    sys.exit(run_node(DetectorNode, survive=True))

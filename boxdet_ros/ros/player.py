@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ from rosgraph_msgs.msg import Clock
 from boxdet_ros.core.jit import announce_compiling
 from boxdet_ros.io.outputs.messages import Messages
 from boxdet_ros.io.sources.rosbag import open_bag, raw_messages, typestore
-from boxdet_ros.io.sources.topics import find_camera
+from boxdet_ros.io.sources.tf_topics import STATIC
+from boxdet_ros.io.sources.topics import find_camera, find_transforms
 from boxdet_ros.ros.lifetime import run_node
 from boxdet_ros.ros.outputs import make_message, message_type
 from boxdet_ros.sim.demo import write_demo_bag
@@ -50,14 +52,14 @@ class Player(Node):
             write_demo_bag(path, options["demo_layout"], _DEMO_FRAMES)
         self._reader = self._resources.enter_context(open_bag(path))
         camera = find_camera(self._reader, options["color_topic"], options["depth_topic"])
-        wanted = {camera.color, camera.depth, camera.color_info, camera.depth_info, "/tf", "/tf_static"}
+        wanted = {topic: topic for topic in astuple(camera)} | find_transforms(self._reader, camera)
         self._connections = [connection for connection in self._reader.connections if connection.topic in wanted]
         self._outlets = {
             connection.topic: self.create_publisher(
                 message_type(_ros2_type(connection.msgtype)),
-                connection.topic,
+                wanted[connection.topic],
                 QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-                if connection.topic == "/tf_static"
+                if connection.topic.endswith(STATIC)
                 else 10,
             )
             for connection in self._connections

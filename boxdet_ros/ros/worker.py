@@ -1,25 +1,25 @@
 """The thread that runs the pipeline, always on the newest pair."""
 
+import math
 import threading
 import time
 import traceback
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import tf2_ros
 from cv_bridge import CvBridge
-from rclpy.time import Time
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.errors import FrameError
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.result import Result
+from boxdet_ros.io.sources.framing import Framer, Lookup
 from boxdet_ros.io.sources.images import image_array, is_packed
 from boxdet_ros.io.sources.streams import Pair
-from boxdet_ros.io.sources.transforms import transform_matrix
 from boxdet_ros.pipeline import Pipeline
+from boxdet_ros.ros.health import Health
 
-_TF_POLL_S = 0.002
+_TF_POLL_S, _STOP_S = 0.002, 3.0
 _BRIDGED = ("rgb8", "bgr8", "rgba8", "bgra8", "mono8", "mono16", "16UC1", "32FC1")
 
 
@@ -31,25 +31,24 @@ class Job(NamedTuple):
     arrived: float
 
 
-def look_up(buffer: tf2_ros.Buffer, target: str, source: str, stamp_ns: int) -> Array:
-    """`target_from_source` (4, 4), if it is known now."""
-    try:
-        return transform_matrix(buffer.lookup_transform(target, source, Time(nanoseconds=stamp_ns)).transform)
-    except tf2_ros.TransformException as error:
-        raise FrameError("no_transform", f"there is no transform from {source} to {target}: {error}") from error
+def internal_error(pair: Pair, error: Exception) -> Result:
+    """Log a fault of ours that is being handled. One odd frame must not take the robot's eyes away."""
+    traceback.print_exc()
+    return Result.failed(pair.header, FrameError("internal_error", repr(error)))
 
 
 class Worker(threading.Thread):
     """A pair that arrives while another is waiting replaces it. `done` is called on this thread."""
 
     def __init__(
-        self, pipeline: Pipeline, buffer: tf2_ros.Buffer, done: Callable[[Job, Result, Frame | None], None]
+        self, pipeline: Pipeline, lookup: Lookup, health: Health, done: Callable[[Job, Result, Frame | None], None]
     ) -> None:
         super().__init__(name="boxdet", daemon=True)
-        self._pipeline, self._buffer, self._done, self._bridge = pipeline, buffer, done, CvBridge()
+        self._pipeline, self._health, self._done, self._bridge = pipeline, health, done, CvBridge()
+        self._framer = Framer(pipeline.settings, lookup, self._pixels)
         self._wake = threading.Condition()
         self._waiting: Job | None = None
-        self._stopping, self._deadline = False, 0.0
+        self._stopping = False
 
     def submit(self, job: Job) -> bool:
         """Returns whether that displaced an older pair."""
@@ -59,11 +58,11 @@ class Worker(threading.Thread):
         return displaced
 
     def stop(self) -> None:
-        """Finish the current frame and end."""
+        """Finish the current frame, unless it is stuck, and end."""
         with self._wake:
             self._stopping = True
             self._wake.notify()
-        self.join()
+        self.join(_STOP_S)
 
     def _pixels(self, image: Any) -> Array:
         # cv_bridge misreads rows whose padding is not a whole number of pixels, and older ones lack some encodings.
@@ -74,16 +73,6 @@ class Worker(threading.Thread):
         )
         return pixels
 
-    def _lookup(self, target: str, source: str, stamp_ns: int) -> Array:
-        """Waits on the steady clock, since simulated time may stand still."""
-        while True:
-            try:
-                return look_up(self._buffer, target, source, stamp_ns)
-            except FrameError:
-                if self._stopping or time.monotonic() >= self._deadline:
-                    raise
-            time.sleep(_TF_POLL_S)
-
     def run(self) -> None:
         while True:
             with self._wake:
@@ -91,15 +80,23 @@ class Worker(threading.Thread):
                 job, self._waiting = self._waiting, None
             if self._stopping or job is None:
                 return
-            self._deadline = time.monotonic() + self._pipeline.settings.tf_timeout
             self._done(job, *self._process(job.pair))
+            self._health.busy_since = None
+
+    def _frame(self, pair: Pair) -> Frame | Result:
+        """Waits for TF on the steady clock, since simulated time may stand still."""
+        start = time.monotonic()
+        while True:
+            self._health.busy_since = now = time.monotonic()
+            if (outcome := self._framer.attempt(pair, math.inf if self._stopping else now - start)) is not None:
+                return outcome
+            time.sleep(_TF_POLL_S)
 
     def _process(self, pair: Pair) -> tuple[Result, Frame | None]:
         try:
-            frame = pair.to_frame(self._pipeline.settings, self._lookup, self._pixels)
-            return self._pipeline(frame), frame
+            frame = self._frame(pair)
+            return (frame, None) if isinstance(frame, Result) else (self._pipeline(frame), frame)
         except FrameError as error:
             return Result.failed(pair.header, error), None
-        except Exception as error:  # one odd frame must not take the robot's eyes away
-            traceback.print_exc()
-            return Result.failed(pair.header, FrameError("internal_error", repr(error))), None
+        except Exception as error:
+            return internal_error(pair, error), None

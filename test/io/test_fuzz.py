@@ -18,6 +18,7 @@ from scenes import AHEAD, carton, snap
 from boxdet_ros.core.camera import Camera
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.frame import Frame
+from boxdet_ros.core.result import Result
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
 from boxdet_ros.datasets.labelled import read_dataset
@@ -28,6 +29,7 @@ from boxdet_ros.io.outputs.messages import Messages
 from boxdet_ros.io.parameters import read_parameters
 from boxdet_ros.io.sources.calibration import read_calibration
 from boxdet_ros.io.sources.folders import read_rois
+from boxdet_ros.io.sources.framing import Framer
 from boxdet_ros.io.sources.replay import read_bag
 from boxdet_ros.io.sources.rosbag import make_message
 from boxdet_ros.io.sources.streams import Pair, Stream
@@ -178,7 +180,10 @@ def test_messages(shot):
                 values = getattr(info, rng.choice(["k", "d", "p"]))
                 values[rng.integers(len(values))] = rng.choice([0, 1, -1, 1e-30, 1e30, np.nan, np.inf])
         pair = Pair(*(Stream(image, "image", info) for image, info in zip(images, infos, strict=True)))
-        result = pipeline(frame := pair.to_frame(Settings(), None))
+        frame = Framer(Settings(), None).attempt(pair, 0)
+        if isinstance(frame, Result):
+            raise BoxdetError(frame.message)
+        result = pipeline(frame)
         assert all(np.isfinite(box.corners).all() for box in result.boxes)
         return frame
 

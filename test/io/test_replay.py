@@ -121,6 +121,23 @@ def test_nearest_stamps_pair_and_a_loop_resumes(shot, tmp_path):
     assert [frame.header.stamp_ns // MS for frame in frames] == [1030, 5, 38]
 
 
+def test_a_loop_loses_no_frame_and_takes_no_transform_from_before_it(shot, tmp_path):
+    def lap(*stamps):
+        return [event for stamp in stamps for event in (("/tf", stamp), *pairs(stamp))]
+
+    events = [*lap(100, 200, 300, 5000), *lap(100, 200), *pairs(300)]
+    *frames, last = read_bag(custom_bag(tmp_path / "bag", shot, events), Settings(target_frame="odom"))
+    assert [frame.target_from_camera[0, 3] for frame in frames] == [100, 200, 300, 5000, 100, 200]
+    assert last.status == "no_transform"
+
+
+def test_swapped_frames_keep_their_ids(boxdet, shot, tmp_path):
+    bag = custom_bag(tmp_path / "bag", shot, pairs(0, 66, 33, 99))
+    assert boxdet("detect", bag, "--json", tmp_path / "r.jsonl")[0] == 0
+    found = [(record["stamp_ns"] // MS, record["boxes"][0]["id"]) for record in records(tmp_path / "r.jsonl")]
+    assert found == [(0, "1"), (66, "1"), (99, "1")]
+
+
 def test_split_files_are_read_in_order(shot, tmp_path):
     (tmp_path / "split").mkdir()
     for number in (2, 10):

@@ -77,7 +77,14 @@ class Rig(Node):
 
     @property
     def status(self):
-        return self.heard["/diagnostics"][-1].status[0] if self.heard["/diagnostics"] else None
+        """The latest of this rig's detector; others may run on the domain."""
+        name = f"{self.get_namespace()}/box_detector".lstrip("/")
+        reports = reversed(self.heard["/diagnostics"])
+        return next((status for report in reports for status in report.status if status.name == name), None)
+
+    @property
+    def figures(self):
+        return {entry.key: entry.value for entry in self.status.values} if self.status else {}
 
     def until(self, condition, meanwhile=lambda: None, timeout=240):
         """Spin until the condition holds, calling `meanwhile` five times a second."""

@@ -10,6 +10,6 @@ def test_images_lost_in_transport_name_the_profile(kept, level, words):
         if number % 10 in kept:
             for channel in (0, 1):
                 health.saw_image(channel, number * 33_333_333)
-            health.saw_pair(0.0)
+            health.saw_pair(0.0, "camera")
     verdict = health.verdict([Topic("/color", True, False), Topic("/depth", True, False)], [])
     assert verdict[0] == level and words in verdict[1]

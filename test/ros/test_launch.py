@@ -17,3 +17,8 @@ def test_the_demo_launches_and_stops_cleanly(rig, robot, frame, poses):
     grasps = next(message for message in rig.heard["boxes/grasps"] if message.header == picks.header)
     assert picks.header.frame_id == frame and picks.detections and len(grasps.poses) == poses * len(picks.detections)
     assert rig.interrupt() == [0] and rig.log.count("finished cleanly") == 2
+
+
+def test_a_bad_model_fails_the_launch(rig):
+    launch = rig.spawn("ros2", "launch", "boxdet_ros", "damr.launch.py", "model:=absent.onnx")
+    assert launch.wait(240) == 1 and "absent.onnx" in rig.log

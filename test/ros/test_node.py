@@ -1,16 +1,21 @@
 import json
+import re
 import runpy
+import sys
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rcl_interfaces.srv import DescribeParameters
+from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosbags.convert import convert
 from scenes import AHEAD, CAMERA, carton, snap, spoiled
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_srvs.srv import Trigger
+from test_replay import custom_bag, pairs
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray
 from visualization_msgs.msg import MarkerArray
@@ -18,6 +23,9 @@ from visualization_msgs.msg import MarkerArray
 from boxdet_ros.io.config import INPUTS, read_camera_preset
 from boxdet_ros.io.outputs.camera_bag import write_camera_bag
 from boxdet_ros.io.outputs.messages import Messages
+from boxdet_ros.io.sources.streams import stamp_ns
+from boxdet_ros.ros import inputs
+from boxdet_ros.ros.health import Health
 from boxdet_ros.ros.outputs import make_message
 from boxdet_ros.sim.demo import write_demo_bag
 
@@ -103,7 +111,7 @@ def test_a_replayed_bag_gives_true_poses_in_base_link(rig):
     grasps = next(message for message in rig.heard["boxes/grasps"] if message.header == picks.header)
     assert picks.detections and len(grasps.poses) == 2 * len(picks.detections)
     assert rig.heard["boxes/overlay"][0].width == 640 and len(rig.heard["boxes/markers"][0].markers) > 8
-    assert {value.key: value.value for value in rig.status.values}["provider"].endswith("ExecutionProvider")
+    assert rig.figures["provider"].endswith("ExecutionProvider")
 
     box, poses = runpy.run_path(str(Path(__file__).parents[2] / "examples/first_pick.py"))["first_pick"](rig, 30)
     assert len(poses) == 2 and (xyz(poses[0].position) + xyz(poses[1].position)) / 2 == pytest.approx(
@@ -122,6 +130,31 @@ def test_a_ros_1_bag_plays(rig):
     assert xyz(rig.heard["boxes/detections"][0].detections[0].bbox.center.position) == pytest.approx(
         [0, 0, 0.125], abs=0.01
     )
+
+
+def test_a_bag_with_tf_under_a_namespace_plays(rig):
+    shot = snap([carton(SIZE)], AHEAD)
+    events = [event for stamp in (100, 200, 300) for event in (("/robot1/tf", stamp), *pairs(stamp))]
+    remaps = [word for name in INPUTS[:3] for word in ("-r", f"{name}:=/cam/{name}")]
+    rig.start("detector", *remaps, target_frame="odom")
+    rig.start("player", bag=custom_bag(rig.folder / "bag", shot, events), loop="true")
+    rig.until(lambda: rig.heard["boxes/detections"])
+    assert rig.heard["boxes/detections"][0].header.frame_id == "odom"
+
+
+def test_images_are_subscribed_only_once_camera_info_is_through(rig, monkeypatch):
+    monkeypatch.setattr(inputs, "_HEAD_START_S", 600)
+    info = rig.create_publisher(CameraInfo, "color/camera_info", LATCHED)
+    rig.until(lambda: rig.count_publishers(info.topic_name))
+    camera = inputs.CameraInputs(rig, 0.017, Health(0.017), lambda _: None)
+
+    def subscribed():
+        return any(each.topic_name.endswith("color/image") for each in rig.subscriptions)
+
+    camera.follow_publishers()
+    assert not subscribed()
+    info.publish(MESSAGES.camera_info(CAMERA, 0, "camera"))
+    rig.until(subscribed)
 
 
 def test_every_silence_is_explained_and_output_resumes(rig):
@@ -160,8 +193,17 @@ def test_capture_on_demand(rig):
     success, record = capture(camera.send)
     assert success, record
     assert record["stamp_ns"] > called and record["boxes"][0]["size"] == pytest.approx(SIZE, abs=0.01)
-    success, record = capture(lambda: camera.send(shift_ns=-3 * 10**9))
-    assert not success and record["status"] == "timeout", "frames taken before the call must not answer it"
+
+    def lagging():
+        camera.send(shift_ns=-4 * 10**9)
+
+    sent = rig.get_clock().now().nanoseconds
+    rig.until(lambda: rig.get_clock().now().nanoseconds > sent + 5 * 10**9, lagging)  # until stamps are new again
+    called = rig.get_clock().now().nanoseconds
+    success, record = capture(lagging)
+    assert success and record["stamp_ns"] > called, "frames taken before the call must not answer it"
+    success, record = capture(lambda: None)
+    assert not success and record["status"] == "timeout" and re.search(r"lag of [4-9]\.", record["message"])
     success, record = capture(lambda: camera.send(blind=True))
     assert not success and record["status"] == "no_depth"
 
@@ -204,3 +246,92 @@ def test_the_doctor_listens_to_a_live_camera(rig):
     camera, doctor = Camera(rig), rig.spawn("boxdet", "doctor", "--camera", preset, "--device", "cpu")
     rig.until(lambda: doctor.poll() is not None, camera.send)
     assert doctor.returncode == 0 and "depth is registered" in rig.log and "cv_bridge works" in rig.log, rig.log
+
+
+def test_late_depth_is_answered_and_swapped_frames_keep_their_ids(rig):
+    rig.start("detector", up="[0.0,-0.9,-0.5]")
+    camera, heard = Camera(rig), rig.heard["boxes/detections"]
+    rig.until(lambda: heard, camera.send)
+
+    def publish(channel, stamp):
+        pixels = (camera.shot.color, camera.shot.depth_mm)[channel]
+        camera.outlets[channel].publish(MESSAGES.image(pixels, stamp, "camera"))
+        assert camera.outlets[channel].wait_for_all_acked(Duration(seconds=60))
+
+    def answered(stamp):
+        return lambda: stamp_ns(heard[-1]) == stamp
+
+    stamps = [rig.get_clock().now().nanoseconds + 33_000_000 * i for i in range(24)]
+    for stamp in stamps[:21]:
+        publish(0, stamp)
+    for stamp in (stamps[0], stamps[2], stamps[1], stamps[3]):
+        publish(1, stamp)
+        rig.until(answered(stamps[2] if stamp == stamps[1] else stamp))
+    rig.until(lambda: rig.figures.get("dropped_as_late") == "1")
+    assert stamps[1] not in map(stamp_ns, heard) and len({message.detections[0].id for message in heard}) == 1
+
+
+def test_tf_under_the_nodes_namespace_comes_before_the_roots(rig):
+    rig.start("detector", target_frame="own_base")
+    camera, heard = Camera(rig), rig.heard["boxes/detections"]
+    rig.create_publisher(TFMessage, "tf_static", LATCHED).publish(MESSAGES.tf(AHEAD, 0, "own_base", "camera"))
+    rig.until(lambda: heard, camera.send)
+    other = rig.create_publisher(TFMessage, "/tf_static", LATCHED)
+    other.publish(MESSAGES.tf(np.eye(4), 0, "own_base", "camera"))
+    rig.until(other.get_subscription_count)
+    count = len(heard)
+    rig.until(lambda: len(heard) > count + 4, camera.send)
+    assert xyz(heard[-1].detections[0].bbox.center.position) == pytest.approx([0, 0, 0.125], abs=0.006)
+
+
+FAULTY = """
+import pathlib, threading
+from boxdet_ros.ros import node
+def publish(self, result, frame, real=node.Outputs.publish):
+    if pathlib.Path("hang").exists():
+        threading.Event().wait()
+    if pathlib.Path("fail").exists() and frame is not None:
+        raise ValueError("cannot publish")
+    real(self, result, frame)
+def figures(self, real=node.Health.figures):
+    if pathlib.Path("trip").exists():
+        pathlib.Path("trip").unlink()
+        raise KeyError("in a callback")
+    return real(self)
+node.Outputs.publish, node.Health.figures = publish, figures
+node.main()
+"""
+
+
+def test_it_outlives_its_own_errors_and_reports_a_hang(rig):
+    for name in ("fail", "trip"):
+        (rig.folder / name).touch()
+    rig.spawn(sys.executable, "-c", FAULTY, "--ros-args", "-r", f"__ns:={rig.get_namespace()}")
+    camera = Camera(rig)
+    rig.until(lambda: rig.heard["boxes/report"] and rig.status and "cannot publish" in rig.status.message, camera.send)
+    assert json.loads(rig.heard["boxes/report"][-1].data)["status"] == "internal_error" and "in a callback" in rig.log
+    (rig.folder / "fail").unlink()
+    rig.until(lambda: rig.heard["boxes/detections"] and rig.status.message == "ok", camera.send)
+    (rig.folder / "hang").touch()
+    rig.until(lambda: "stuck" in rig.status.message, camera.send)
+    assert rig.status.level == b"\x02" and rig.interrupt() == [0]
+
+
+def test_rviz_starts_in_the_cameras_frame(rig, monkeypatch):
+    (index := rig.folder / "share/ament_index/resource_index/packages").mkdir(parents=True)
+    (index / "rviz2").touch()
+    (rviz := rig.folder / "lib/rviz2/rviz2").parent.mkdir(parents=True)
+    rviz.write_text('#!/bin/sh\necho "rviz2 $*"\nexec sleep 600\n')
+    rviz.chmod(0o755)
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(rig.folder), prepend=":")
+    rig.start("detector")
+    rig.start("viewer")
+    rig.until(lambda: "rviz2 -f camera --ros-args" in rig.log, Camera(rig).send)
+    assert rig.figures["output_frame"] == "camera"
+
+
+def test_the_rig_hears_only_its_own_detector(rig):
+    outlet = rig.create_publisher(DiagnosticArray, "/diagnostics", 1)
+    report = DiagnosticArray(status=[DiagnosticStatus(name="elsewhere/box_detector", message="ok")])
+    rig.until(lambda: report in rig.heard["/diagnostics"], lambda: outlet.publish(report))
+    assert rig.status is None

@@ -18,7 +18,7 @@ def test_its_own_section_is_obeyed_and_a_single_parameter_comes_first(rig):
     (rig.folder / "p.yaml").write_text(text)
     rig.start("detector", "--params-file", "p.yaml", threads=1)
     client = rig.create_client(GetParameters, "box_detector/get_parameters")
-    rig.until(lambda: rig.heard["/diagnostics"] and client.service_is_ready())
+    rig.until(lambda: rig.status and client.service_is_ready())
     answer = client.call_async(GetParameters.Request(names=["exclusions", "threads"]))
     rig.until(answer.done)
     exclusions, threads = answer.result().values

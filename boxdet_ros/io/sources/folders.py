@@ -46,7 +46,7 @@ def folder_calibration(folder: Path) -> Calibration:
     return read_calibration(found[0])
 
 
-def read_folder(folder: Path) -> Iterator[Frame | Result]:
+def read_folder(folder: Path, depth_scale: float = 0.0) -> Iterator[Frame | Result]:
     """Each `NAME_color` and `NAME_depth` as a frame or, if they cannot be used, as the result that says why."""
     (camera, up, _), colors, depths = folder_calibration(folder), _named(folder, "_color"), _named(folder, "_depth")
     for name in sorted({*colors, *depths}):
@@ -59,7 +59,14 @@ def read_folder(folder: Path) -> Iterator[Frame | Result]:
             # Depth has no EXIF tag, so turning the colour image would misregister the two.
             color = read_image(colors[name], cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
             yield replace(
-                make_frame(cv2.cvtColor(color, cv2.COLOR_BGR2RGB), read_image(depths[name]), camera, header), up=up
+                make_frame(
+                    cv2.cvtColor(color, cv2.COLOR_BGR2RGB),
+                    read_image(depths[name]),
+                    camera,
+                    header,
+                    depth_scale=depth_scale,
+                ),
+                up=up,
             )
         except BoxdetError as error:
             yield Result.failed(header, error if isinstance(error, FrameError) else FrameError("bad_image", str(error)))

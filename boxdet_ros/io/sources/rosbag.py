@@ -27,6 +27,9 @@ from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.io.sources.salvage import Salvaged, is_cut_off
 
 DEFINITIONS = Path(__file__).parents[1] / "msg"
+SDK_IMAGES = "/image/data"
+# The RealSense SDK writes a version where the frame's name belongs. From 1 on, a float follows the pixels unannounced.
+_SDK_VERSION_AT, _SDK_VERSION_1, _SDK_TRAILER = slice(12, 17), b"\x01\x00\x00\x001", 4
 _STORAGE_SUFFIXES = (".mcap", ".db3")
 _READ_TYPES = {"Image", "CompressedImage", "CameraInfo", "RegionOfInterest", "Header", "Time"}
 _READ_TYPES |= {"TFMessage", "TransformStamped", "Transform", "Vector3", "Quaternion"}
@@ -111,8 +114,9 @@ def raw_messages(reader: AnyReader, connections: list[Connection]) -> Iterator[t
 def read_messages(reader: AnyReader, *topics: str) -> Iterator[tuple[str, int, Any]]:
     """The topic, time of recording and content of each message on these topics."""
     for connection, time_ns, data in raw_messages(reader, [c for c in reader.connections if c.topic in topics]):
+        longer = not reader.is2 and connection.topic.endswith(SDK_IMAGES) and data[_SDK_VERSION_AT] == _SDK_VERSION_1
         with _reading(reader.paths):
-            message = reader.deserialize(data, connection.msgtype)
+            message = reader.deserialize(data[:-_SDK_TRAILER] if longer else data, connection.msgtype)
         yield connection.topic, time_ns, message
 
 

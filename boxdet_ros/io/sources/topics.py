@@ -10,11 +10,10 @@ from rosbags.highlevel import AnyReader
 
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.io.sources.images import DEPTH_ENCODINGS
-from boxdet_ros.io.sources.rosbag import read_messages
+from boxdet_ros.io.sources.rosbag import SDK_IMAGES, read_messages
 from boxdet_ros.io.sources.streams import frame_of
 from boxdet_ros.io.sources.tf_topics import recorded_tf
 
-SDK_IMAGES = "/image/data"
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 
 

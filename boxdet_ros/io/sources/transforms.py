@@ -12,7 +12,8 @@ from boxdet_ros.core.errors import FrameError
 from boxdet_ros.core.transform import invert, rigid
 from boxdet_ros.io.sources.streams import frame_of, stamp_ns
 
-_MEMORY_NS = 10_000_000_000  # as in tf2
+MEMORY_S = 20  # beyond the longest that an image waits for its partner
+_UNIT_TOLERANCE = 0.01  # tf2 ignores a quaternion whose square is further from 1
 
 
 def _numbers(transform: Any) -> Array:
@@ -21,7 +22,7 @@ def _numbers(transform: Any) -> Array:
 
 
 def _matrix(numbers: Array) -> Array:
-    if not (np.isfinite(numbers).all() and numbers[3:].any()):
+    if not np.isfinite(numbers).all():
         raise FrameError("no_transform", f"a transform is not valid: {numbers.tolist()}")
     return rigid(Rotation.from_quat(numbers[3:]).as_matrix(), numbers[:3])
 
@@ -32,7 +33,7 @@ def transform_matrix(transform: Any) -> Array:
 
 
 class TransformTree:
-    """Interpolates between stamps and, like tf2, never extrapolates."""
+    """Interpolates between stamps as tf2 does: it never extrapolates, and time 0 means the latest."""
 
     def __init__(self) -> None:
         self._parents: dict[str, str] = {}
@@ -45,14 +46,19 @@ class TransformTree:
 
     def add(self, stamped: Any, static: bool) -> None:
         """Take a geometry_msgs/TransformStamped."""
-        child, stamp = stamped.child_frame_id.lstrip("/"), stamp_ns(stamped)
+        child, stamp, numbers = stamped.child_frame_id.lstrip("/"), stamp_ns(stamped), _numbers(stamped.transform)
+        sound = np.isfinite(numbers).all() and abs(math.hypot(*numbers[3:]) - 1) < _UNIT_TOLERANCE / 2
+        if not (sound and child and frame_of(stamped)) or child == frame_of(stamped):
+            return
         self._parents[child] = frame_of(stamped)
         if static:
-            self._static[child] = _numbers(stamped.transform)
+            self._static[child] = numbers
+            self._moving.pop(child, None)
             return
+        self._static.pop(child, None)
         history = self._moving.setdefault(child, [])
-        bisect.insort(history, (stamp, _numbers(stamped.transform)), key=lambda entry: entry[0])
-        del history[: bisect.bisect(history, stamp - _MEMORY_NS, key=lambda entry: entry[0])]
+        bisect.insort(history, (stamp, numbers), key=lambda entry: entry[0])
+        del history[: bisect.bisect(history, stamp - MEMORY_S * 10**9, key=lambda entry: entry[0])]
 
     def _parent_from(self, child: str, stamp: int) -> Array:
         if child in self._static:
@@ -63,9 +69,10 @@ class TransformTree:
             raise FrameError("no_transform", f"{self._parents[child]} to {child} is not known at {stamp / 1e9:.3f} s")
         (start, first), (end, second) = history[max(after - 1, 0)], history[after]
         share = (stamp - start) / max(end - start, 1)
-        # Transforms come many times a second, so blending quaternions is as good as a slerp.
-        second = np.concatenate([second[:3], math.copysign(1, first[3:] @ second[3:]) * second[3:]])
-        return _matrix(first + share * (second - first))
+        earlier, later = Rotation.from_quat(first[3:]), Rotation.from_quat(second[3:])
+        turn = (earlier.inv() * later).as_rotvec()
+        rotation = (earlier * Rotation.from_rotvec(share * turn)).as_matrix()
+        return rigid(rotation, first[:3] + share * (second[:3] - first[:3]))
 
     def _lineage(self, frame: str) -> list[str]:
         frames = [frame]
@@ -84,8 +91,11 @@ class TransformTree:
                     "TF does not join them (it has: "
                     f"{', '.join(sorted({*self._parents, *self._parents.values()})) or 'no frames'})",
                 )
-            for end, lineage in enumerate(lineages):
-                for frame in lineage[: lineage.index(shared)]:
+            paths = [lineage[: lineage.index(shared)] for lineage in lineages]
+            ends = [history[-1][0] for path in paths for frame in path if (history := self._moving.get(frame))]
+            stamp = stamp or min(ends, default=0)
+            for end, path in enumerate(paths):
+                for frame in path:
                     chains[end] = self._parent_from(frame, stamp) @ chains[end]
         except FrameError as error:
             raise FrameError("no_transform", f"there is no transform from {source} to {target}: {error}") from error
