@@ -47,8 +47,15 @@ def folder_calibration(folder: Path) -> Calibration:
 
 
 def read_folder(folder: Path, depth_scale: float = 0.0) -> Iterator[Frame | Result]:
-    """Each `NAME_color` and `NAME_depth` as a frame or, if they cannot be used, as the result that says why."""
-    (camera, up, _), colors, depths = folder_calibration(folder), _named(folder, "_color"), _named(folder, "_depth")
+    """Each `NAME_color` and `NAME_depth` as a frame or, if they cannot be used, as the result that says why.
+
+    `depth_scale` is as the setting.
+    """
+    (camera, up, own_scale), colors, depths = (
+        folder_calibration(folder),
+        _named(folder, "_color"),
+        _named(folder, "_depth"),
+    )
     for name in sorted({*colors, *depths}):
         header = Header(name)
         try:
@@ -58,16 +65,8 @@ def read_folder(folder: Path, depth_scale: float = 0.0) -> Iterator[Frame | Resu
                 )
             # Depth has no EXIF tag, so turning the colour image would misregister the two.
             color = read_image(colors[name], cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-            yield replace(
-                make_frame(
-                    cv2.cvtColor(color, cv2.COLOR_BGR2RGB),
-                    read_image(depths[name]),
-                    camera,
-                    header,
-                    depth_scale=depth_scale,
-                ),
-                up=up,
-            )
+            color, depth = cv2.cvtColor(color, cv2.COLOR_BGR2RGB), read_image(depths[name])
+            yield replace(make_frame(color, depth, camera, header, depth_scale=depth_scale or own_scale), up=up)
         except BoxdetError as error:
             yield Result.failed(header, error if isinstance(error, FrameError) else FrameError("bad_image", str(error)))
 
