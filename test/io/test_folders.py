@@ -13,6 +13,7 @@ from scenes import carton, snap
 from boxdet_ros.detection.session import MODELS
 from boxdet_ros.io.files import write_image
 from boxdet_ros.io.sources.clouds import read_clouds
+from boxdet_ros.io.sources.folders import read_folder
 from boxdet_ros.sim.shots import pinhole
 
 CAMERA = pinhole(320, 240)
@@ -31,6 +32,14 @@ def folder(shot, tmp_path):
     write_image(folder / "a_depth.png", shot.depth_mm)
     (folder / "camera.json").write_text(json.dumps(PLAIN))
     return folder
+
+
+@pytest.mark.parametrize(("in_file", "setting"), [(0.00025, 0), (0, 0.00025), (0.001, 0.00025)])
+def test_depth_scale_comes_from_the_setting_or_else_the_camera_file(shot, folder, in_file, setting):
+    write_image(folder / "a_depth.png", 4 * shot.depth_mm)
+    (folder / "camera.json").write_text(json.dumps(PLAIN | {"depth_scale": in_file}))
+    [frame] = read_folder(folder, setting)
+    assert np.allclose(frame.depth, shot.depth_mm / 1000)
 
 
 @pytest.mark.parametrize("link", [None, os.symlink, os.link])
