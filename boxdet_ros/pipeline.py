@@ -7,19 +7,23 @@ from time import perf_counter
 import numpy as np
 
 from boxdet_ros.core.detections import Detections
+from boxdet_ros.core.errors import FrameError
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.result import Result
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
 from boxdet_ros.detection.detector import Detector, load_detector
 from boxdet_ros.picking.inspection import Inspection
-from boxdet_ros.picking.leftovers import unexplained_area
+from boxdet_ros.picking.leftovers import account
 from boxdet_ros.picking.planner import plan_picks
 from boxdet_ros.scene.boxes import fit_boxes
 from boxdet_ros.scene.catalogue import Catalogue
+from boxdet_ros.scene.checks import check_camera
 from boxdet_ros.scene.cloud import coarse_cloud
 from boxdet_ros.scene.ground import find_ground
 from boxdet_ros.scene.hidden import complete_hidden_edges
+from boxdet_ros.scene.sheets import without_sheets
+from boxdet_ros.tracking.axes import settle_axes
 from boxdet_ros.tracking.tracker import Tracker
 
 
@@ -48,7 +52,7 @@ class Pipeline:
         return load_detector(self.settings.model, self.settings.device, self.settings.threads)
 
     def __call__(self, frame: Frame, detections: Detections | None = None) -> Result:
-        """`detections` take the network's place."""
+        """`detections` take the network's place. A frame that shows the camera to be wrong gives a failed result."""
         settings, start = self.settings, perf_counter()
         if detections is None:
             detections = self.detector(frame.color, settings.min_score)
@@ -59,15 +63,20 @@ class Pipeline:
         gravity_up = None if frame.fixed_from_camera is None else frame.fixed_from_camera[2, :3]
         ground = find_ground(cloud, boxes, gravity_up, np.array(settings.up) if any(settings.up) else frame.up)
         complete_hidden_edges(boxes, cloud, frame.camera, ground)
-        for box in boxes:
-            self.catalogue.identify(box)
+        try:
+            check_camera(frame, cloud, ground, detections, boxes, rejected, settings)
+        except FrameError as error:
+            return Result.failed(frame.header, error)
         fitted = perf_counter()
 
-        self.tracker.update(boxes, frame.header.stamp_ns, frame.fixed_from_camera, ground.up)
-        boxes = plan_picks(frame, boxes, ground, settings)
+        space = self.tracker.update(boxes, frame, ground.up)
+        for box in self.catalogue.identify(boxes, space.view, ground):
+            settle_axes(box, ground.up, box.rotation)
+        boxes, sheets = without_sheets(boxes, frame)
+        boxes, rejected = plan_picks(frame, space, boxes, ground, settings), rejected + sheets
         if self.inspection is not None:
             boxes = self.inspection.apply(frame, boxes)
-        unexplained_m2 = unexplained_area(frame, cloud, boxes, ground, settings)
+        scene, unexplained_m2 = account(frame, space, cloud, ground, boxes, rejected, settings)
         frame_id, target_from_camera = frame.header.frame_id, np.eye(4)
         if frame.target_from_camera is not None:
             frame_id, target_from_camera = settings.target_frame, frame.target_from_camera
@@ -77,5 +86,13 @@ class Pipeline:
         seconds = {"detect": detected - start, "fit": fitted - detected, "plan": end - fitted, "total": end - start}
         timing_ms = {stage: 1e3 * value for stage, value in seconds.items()}
         return Result(
-            frame.header, frame_id, detections, boxes, rejected, unexplained_m2, target_from_camera, timing_ms
+            frame.header,
+            frame_id,
+            detections,
+            boxes,
+            rejected,
+            unexplained_m2,
+            target_from_camera,
+            timing_ms,
+            scene=scene,
         )

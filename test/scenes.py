@@ -28,6 +28,18 @@ def carton(size, x=0.0, y=0.0, base=0.0, yaw=0.0, look=5, **other):
     return replace(Solid(standing(x, y, base, size, yaw), size, "carton", look), **other)
 
 
+def thing(size, x=0.0, y=0.0, base=0.0):
+    """A block that is no carton, and so gets no RoI."""
+    return carton(size, x, y, base, material="plastic")
+
+
+def without_depth(shot, solid, colour=None):
+    """The shot as if one of its solids returned no depth and, if given, had this colour."""
+    hole = render(shot.scene, shot.camera).index == shot.scene.solids.index(solid)
+    color = shot.color if colour is None else np.where(hole[..., None], np.uint8(colour), shot.color)
+    return replace(shot, color=color, depth_mm=np.where(hole, np.uint16(0), shot.depth_mm))
+
+
 def snap(solids, pose=ABOVE, sensor="tof", seed=0, camera=CAMERA):
     rng = np.random.default_rng(seed)
     return shoot(Scene([*solids, floor(np.random.default_rng(4))], pose, seed=3), camera, sensor, rng)

@@ -9,8 +9,9 @@ from boxdet_ros.cli.options import settings_from
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.doctor.installation import check_installation
-from boxdet_ros.doctor.streams import Check, check_bag
+from boxdet_ros.doctor.streams import Check, check_bag, check_folder
 from boxdet_ros.io.config import read_camera_preset
+from boxdet_ros.io.sources.folders import is_frame_folder
 from boxdet_ros.io.sources.rosbag import is_bag
 
 
@@ -25,14 +26,21 @@ def _live(camera: str, settings: Settings) -> Iterator[Check]:
     return check_camera(read_camera_preset(camera, presets), settings)
 
 
+def _recorded(args: Namespace, settings: Settings) -> Iterator[Check]:
+    if is_frame_folder(args.input):
+        return check_folder(args.input, settings)
+    if not (args.input.exists() and is_bag(args.input)):
+        raise BoxdetError(f"{args.input} is not a bag or a frame folder")
+    return check_bag(args.input, settings, args.color_topic, args.depth_topic)
+
+
 def run(args: Namespace) -> None:
     """Print each check. Any fault gives status 1."""
     settings, faults = settings_from(args), 0
-    if args.bag and not (args.bag.exists() and is_bag(args.bag)):
-        raise BoxdetError(f"{args.bag} is not a bag")
+    recorded = _recorded(args, settings) if args.input else ()
     for check in itertools.chain(
         check_installation(settings),
-        check_bag(args.bag, settings, args.color_topic, args.depth_topic) if args.bag else (),
+        recorded,
         _live(args.camera, settings) if args.camera else (),
     ):
         faults += bool(check.remedy)

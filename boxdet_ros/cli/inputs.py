@@ -125,5 +125,8 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
         if not bag:
             pipeline.tracker.reset()
         result = pipeline(frame, found)
+        if result.status != "ok":
+            yield Outcome(result)
+            continue
         result.timing_ms.update(detect=ms, total=ms + result.timing_ms["total"])
         yield Outcome(result, frame.color, frame)

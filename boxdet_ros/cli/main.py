@@ -178,8 +178,8 @@ def build_parser() -> argparse.ArgumentParser:
     _add_topic_options(command)
     _add_model_options(command)
 
-    command = add("doctor", "Check the install, and a bag or a live camera; give the remedy for each fault.")
-    command.add_argument("bag", type=Path, nargs="?", metavar="BAG")
+    command = add("doctor", "Check the install, and a bag, a frame folder or a live camera; give each fault's remedy.")
+    command.add_argument("input", type=Path, nargs="?", metavar="INPUT", help="a bag or a frame folder")
     command.add_argument("--camera", metavar="PRESET", help="listen to a live camera, named as for `camera:=`")
     command.add_argument("--config", type=Path, metavar="YAML", help="the node's parameter file")
     _add_topic_options(command)

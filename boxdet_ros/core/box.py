@@ -1,6 +1,6 @@
 """A box in space, and what the later stages add to it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -9,6 +9,8 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.transform import CORNER_SIGNS
 
 Source = Literal["measured", "support", "catalogue", "assumed"]
+BOTTOM, TOP = 4, 5  # faces, once the axes are settled so that z is up
+_MUTABLE = (list, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -115,10 +117,10 @@ class Box:
         return 2 * axis + int(along[axis] > 0)
 
     def moved(self, transform: Array) -> "Box":
-        """A copy in another frame, given `other_from_own` (4, 4)."""
-        turn, shift = transform[:3, :3], transform[:3, 3]
-        return replace(
-            self,
+        """A copy in another frame, given `other_from_own` (4, 4). It shares no list or array with this box."""
+        turn, shift, other = transform[:3, :3], transform[:3, 3], object.__new__(Box)
+        vars(other).update(
+            {name: value.copy() if isinstance(value, _MUTABLE) else value for name, value in vars(self).items()},
             position=turn @ self.position + shift,
             rotation=turn @ self.rotation,
             rotation_covariance=turn @ self.rotation_covariance @ turn.T,
@@ -126,6 +128,7 @@ class Box:
                 Grasp(turn @ grasp.position + shift, turn @ grasp.rotation, grasp.quality) for grasp in self.grasps
             ],
         )
+        return other
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ class Reason(str, Enum):
     DOES_NOT_FILL_ROI = "does_not_fill_roi"
     DUPLICATE = "duplicate"
     FLAT = "flat"
+    SHEET = "sheet"
 
     # The fit doubts a box.
     CUT_BY_BORDER = "cut_by_border"
@@ -43,6 +44,7 @@ class Reason(str, Enum):
     FACE_HIDDEN = "face_hidden"
     NO_FLAT_PATCH = "no_flat_patch"
     NO_CLEARANCE = "no_clearance"
+    CLEARANCE_UNKNOWN = "clearance_unknown"
     OUT_OF_REACH = "out_of_reach"
     APPROACH_ANGLE = "approach_angle"
     GRIP_WIDTH = "grip_width"

@@ -1,6 +1,7 @@
 """All that the pipeline says about one frame."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -10,10 +11,15 @@ from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.errors import FrameError
 from boxdet_ros.core.frame import Header
 
+Scene = Literal["boxes", "sheet", "empty", "unknown"]
+
 
 @dataclass(frozen=True)
 class Result:
-    """`boxes` are in the frame `frame_id`, pickable ones first and best first. `status` is "ok" or names a fault."""
+    """`boxes` are in the frame `frame_id`, pickable ones first and best first. `status` is "ok" or names a fault.
+
+    `scene` is "empty" only if the support itself was seen, with nothing on it.
+    """
 
     header: Header
     frame_id: str
@@ -25,6 +31,7 @@ class Result:
     timing_ms: dict[str, float] = field(default_factory=lambda: {"detect": 0.0, "fit": 0.0, "total": 0.0})
     status: str = "ok"
     message: str = ""
+    scene: Scene = "unknown"
 
     @classmethod
     def failed(cls, header: Header, error: FrameError) -> "Result":

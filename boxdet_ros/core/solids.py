@@ -1,4 +1,4 @@
-"""Tests of points, depth and cuboids against cuboids.
+"""Tests of points and cuboids against cuboids.
 
 A solid is (5, 3): three axes, centre, half sizes, in the camera frame.
 """
@@ -12,9 +12,7 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.jit import compiled, compiled_inline
-from boxdet_ros.core.pixels import Vector, combine, cross, dot, grown, moved, project, ray, row, scaled
-
-_SAMPLE_SPACING = 0.008
+from boxdet_ros.core.pixels import Vector, combine, cross, dot, grown, moved, project, row
 
 
 def as_solids(boxes: Sequence[Box]) -> Array:
@@ -75,29 +73,6 @@ def window(solid: Array, k: Pinhole, margin: float, height: int, width: int) -> 
         int(max(min(box[2] + 1, width), 0)),
         int(max(min(box[3] + 1, height), 0)),
     )
-
-
-@compiled
-def area_inside(depth: Array, k: Pinhole, part: Array, tolerance: float) -> float:
-    """Square metres, as the camera sees them, of surface in a (1, 5, 3) solid.
-
-    Pixels that fly across a step are left out.
-    """
-    x1, y1, x2, y2 = window(part[0], k, 0.0, depth.shape[0] - 1, depth.shape[1] - 1)
-    step, area = max(1, int(_SAMPLE_SPACING * k[0] / max(part[0, 3, 2], 0.3))), 0.0
-    normal, half = row(part[0], 2), part[0, 4, 2]
-    level, slope = dot(normal, row(part[0], 3)), normal[0] / k[0]
-    for v in range(max(y1, 1), y2, step):
-        line, start = depth[v], dot(normal, ray(k, 0.0, float(v)))
-        for u in range(max(x1, 1), x2, step):
-            z = float(line[np.uintp(u)])
-            # Most pixels lie below the solid, which one axis shows.
-            if abs(z * (start + slope * u) - level) >= half or z <= 0:
-                continue
-            if outside_by(part, 0, scaled(ray(k, float(u), float(v)), z)) < 0:
-                jump = max(abs(depth[v, u + 1] - depth[v, u - 1]), abs(depth[v + 1, u] - depth[v - 1, u]))
-                area += (jump < 2 * tolerance + 8 * z / k[0]) * (step * z) ** 2 / (k[0] * k[1])
-    return area
 
 
 @compiled_inline

@@ -2,28 +2,35 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.result import Result
 from boxdet_ros.core.settings import Settings
+from boxdet_ros.io.sources.folders import read_folder
 from boxdet_ros.io.sources.replay import read_bag
 from boxdet_ros.io.sources.rosbag import open_bag, read_messages
 from boxdet_ros.io.sources.streams import stamp_ns
 from boxdet_ros.io.sources.topics import find_camera
+from boxdet_ros.pipeline import Pipeline
 
 FRAMES_CHECKED = 10
 _IMAGES_TIMED = 120
 _MIN_VALID = 0.3
+_OTHER = "see docs/troubleshooting.md"
 _REMEDIES = {
     "no_calibration": "publish or record CameraInfo for the image",
     "uncalibrated": "calibrate the camera, for instance with camera_calibration",
     "bad_calibration": "calibrate at the resolution in use",
+    "bad_depth": "publish depth as Z, in millimetres or metres, or set depth_scale",
+    "bad_transform": "stamp the images with the camera's optical frame, and check the hand-eye transform",
     "unregistered_depth": "turn on the driver's alignment, or publish depth's CameraInfo and TF",
     "no_transform": "publish that transform, or clear target_frame and fixed_frame",
     "no_depth": "uncover the projector, and keep the scene within the camera's range",
@@ -55,15 +62,30 @@ def check_timing(topics: Sequence[str], stamps: Sequence[Sequence[int]], max_ske
         yield Check(f"colour and depth are {1e3 * skew:.1f} ms apart", remedy if skew > max_skew else "")
 
 
-def check_frames(outcomes: Sequence[Frame | Result]) -> Iterator[Check]:
+def _looked_at(outcomes: Sequence[Frame | Result], settings: Settings) -> Iterator[Frame | Result]:
+    """Each frame, or the result with which the camera's own checks fail it."""
+    pipeline, detections = Pipeline(replace(settings, inspectors=())), None
+    try:
+        _ = pipeline.detector
+    except BoxdetError:  # the install's checks report this, and most of the camera's need no cartons
+        detections = Detections.from_rois(np.empty((0, 4)))
+    for outcome in outcomes:
+        result = pipeline(outcome, detections) if isinstance(outcome, Frame) else outcome
+        yield outcome if result.status == "ok" else result
+
+
+def check_frames(outcomes: Sequence[Frame | Result], settings: Settings) -> Iterator[Check]:
     """Calibration, alignment, transforms and valid depth, from what became of some pairs."""
+    outcomes = list(_looked_at(outcomes, settings))
     faults, frames = (
         [item for item in outcomes if isinstance(item, Result)],
         [x for x in outcomes if isinstance(x, Frame)],
     )
     messages = {fault.status: fault.message for fault in faults}
     for status, count in Counter(fault.status for fault in faults).items():
-        yield Check(f"{count} of {len(outcomes)} frames are {status}: {messages[status]}", _REMEDIES[status])
+        yield Check(
+            f"{count} of {len(outcomes)} frames are {status}: {messages[status]}", _REMEDIES.get(status, _OTHER)
+        )
     if frames:
         camera, valid = frames[0].camera, float(np.median([(frame.depth > 0).mean() for frame in frames]))
         across = np.degrees(2 * np.arctan(camera.width / 2 / camera.fx))
@@ -73,6 +95,14 @@ def check_frames(outcomes: Sequence[Frame | Result]) -> Iterator[Check]:
             f"{valid:.0%} of depth is valid, at a median of {np.median(ranges[ranges > 0]):.2f} m",
             "turn the projector on, shade the scene from sunlight, or move within range" if valid < _MIN_VALID else "",
         )
+
+
+def check_folder(path: Path, settings: Settings) -> Iterator[Check]:
+    """The first frames of a frame folder."""
+    try:
+        yield from check_frames(list(islice(read_folder(path), FRAMES_CHECKED)), settings)
+    except BoxdetError as error:
+        yield Check(str(error), "give the folder one valid camera.json or ROS calibration YAML")
 
 
 def check_bag(path: Path, settings: Settings, color_topic: str | None, depth_topic: str | None) -> Iterator[Check]:
@@ -90,6 +120,8 @@ def check_bag(path: Path, settings: Settings, color_topic: str | None, depth_top
         return
     yield from check_timing(list(stamps), list(stamps.values()), np.inf if topics.from_sdk else settings.max_skew)
     try:
-        yield from check_frames(list(islice(read_bag(path, settings, color_topic, depth_topic), FRAMES_CHECKED)))
+        yield from check_frames(
+            list(islice(read_bag(path, settings, color_topic, depth_topic), FRAMES_CHECKED)), settings
+        )
     except BoxdetError as error:
         yield Check(str(error), "record again, with the driver's frame sync on")

@@ -20,6 +20,8 @@ def warm_up() -> int:
     color, depth_mm = np.full((120, 160, 3), 60, np.uint8), np.full((120, 160), 1000, np.uint16)
     color[40:80, 50:110], depth_mm[40:80, 50:110] = 180, 800
     frame = make_frame(color, depth_mm, camera, depth_camera=camera, color_from_depth=np.eye(4))
-    result = Pipeline(Settings(up=(0, 0, -1)))(frame, Detections.from_rois(np.array([50, 40, 110, 80])))
+    pipeline, found = Pipeline(Settings(up=(0, 0, -1))), Detections.from_rois(np.array([50, 40, 110, 80]))
+    pipeline(frame, found)
+    result = pipeline(frame, found)  # the second has tracks to match
     gc.freeze()  # a full collection would otherwise walk all of Numba's objects, and stall a frame
     return sum(box.pickable for box in result.boxes)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.core.box import Box
+from boxdet_ros.core.box import TOP, Box
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.settings import Settings
@@ -14,7 +14,9 @@ from boxdet_ros.core.transform import apply, invert
 from boxdet_ros.picking.grasps import dual_arm, suction
 from boxdet_ros.picking.stacking import mark_loads
 from boxdet_ros.scene.ground import Ground
+from boxdet_ros.scene.space import Space
 
+_STEEP = math.cos(math.radians(12))  # a direction this near the vertical gives no heading
 _TIE = 0.02  # picks this close in the chosen order are equal, and the one known longest goes first
 
 
@@ -36,13 +38,14 @@ def within(solid: Array, points: Array) -> Array:
 
 def _robot(frame: Frame, ground: Ground, up: Array) -> tuple[Array, float | None]:
     """The robot's level heading, and the level that its heights are measured from, in the camera frame."""
-    # Ahead of a camera is where it looks or, if that is straight down, the top of its image.
-    forward, level = np.cross(up, (1.0, 0.0, 0.0)), ground.level
+    # Ahead is the target frame's x, or where the camera looks, however it is rolled; failing both, the image's top.
+    headings, level = [np.array([0.0, 0.0, 1.0]), np.array([0.0, -1.0, 0.0])], ground.level
     if frame.target_from_camera is not None:
         camera_from_target = invert(frame.target_from_camera)
-        forward, level = camera_from_target[:3, 0], float(up @ camera_from_target[:3, 3])
+        headings, level = [camera_from_target[:3, 0], *headings], float(up @ camera_from_target[:3, 3])
+    forward = next(heading for heading in headings if abs(up @ heading) < _STEEP)
     forward = forward - up * (up @ forward)
-    return forward / (np.linalg.norm(forward) + 1e-12), level
+    return forward / np.linalg.norm(forward), level
 
 
 def _ordered(boxes: list[Box], frame: Frame, up: Array | None, settings: Settings) -> list[Box]:
@@ -50,7 +53,7 @@ def _ordered(boxes: list[Box], frame: Frame, up: Array | None, settings: Setting
 
     def rank(box: Box) -> float:
         if settings.order == "highest" and up is not None:
-            return -float(up @ box.face_centre(5))
+            return -float(up @ box.face_centre(TOP))
         place = apply(target_from_camera, box.position)
         return float(
             place @ settings.order_direction / math.hypot(*settings.order_direction)
@@ -65,7 +68,7 @@ def _ordered(boxes: list[Box], frame: Frame, up: Array | None, settings: Setting
     return [box for _, _, box in sorted(ranked)]
 
 
-def plan_picks(frame: Frame, boxes: list[Box], ground: Ground, settings: Settings) -> list[Box]:
+def plan_picks(frame: Frame, space: Space, boxes: list[Box], ground: Ground, settings: Settings) -> list[Box]:
     """Fill each tracked box's reasons and grasps, and return the boxes with the best pick first."""
     up = ground.up
     if up is None:
@@ -77,13 +80,13 @@ def plan_picks(frame: Frame, boxes: list[Box], ground: Ground, settings: Setting
         volumes(settings.workspace, frame),
         volumes(settings.exclusions, frame),
     )
-    mark_loads(frame, boxes, solids)
+    mark_loads(space.view, boxes, solids)
     forward, level = _robot(frame, ground, up)
     for i, box in enumerate(boxes):
         edges = [size for size, source in zip(box.size.tolist(), box.size_source, strict=True) if source != "assumed"]
         faults = {
             Reason.UNSURE: box.score < settings.min_pick_score and not box.outlined,
-            Reason.TILTED: box.normal(5) @ up < math.cos(math.radians(settings.max_tilt_deg)),
+            Reason.TILTED: box.normal(TOP) @ up < math.cos(math.radians(settings.max_tilt_deg)),
             Reason.SIZE_LIMIT: not all(settings.edge_limits[0] <= edge <= settings.edge_limits[1] for edge in edges),
             Reason.OUTSIDE_WORKSPACE: len(workspace) and not within(workspace[0], box.position),
             Reason.EXCLUDED: len(exclusions) and touching(solids[i : i + 1], exclusions, 0.0),
@@ -92,10 +95,10 @@ def plan_picks(frame: Frame, boxes: list[Box], ground: Ground, settings: Setting
         if box.reasons:
             continue
         if settings.gripper == "suction":
-            outcome = suction(frame, box, solids, i, settings)
+            outcome = suction(space, box, solids, i, settings)
         else:
             outcome = dual_arm(
-                frame, box, solids, i, settings, forward, None if level is None else float(up @ box.position) - level
+                space, box, solids, i, settings, forward, None if level is None else float(up @ box.position) - level
             )
         if isinstance(outcome, Reason):
             box.reasons.append(outcome)

@@ -44,7 +44,7 @@ def check_camera(remappings: Mapping[str, str], settings: Settings) -> Iterator[
             topics = [source.topic for source in inputs.images]
             yield from check_timing(topics, [list(stamps) for stamps in health.stamps], settings.max_skew)
         framer = Framer(settings, inputs.transforms.look_up)
-        yield from check_frames([outcome for pair in taken if (outcome := framer.attempt(pair, math.inf))])
+        yield from check_frames([outcome for pair in taken if (outcome := framer.attempt(pair, math.inf))], settings)
     finally:
         node.destroy_node()
         rclpy.try_shutdown()

@@ -95,7 +95,10 @@ class Worker(threading.Thread):
     def _process(self, pair: Pair) -> tuple[Result, Frame | None]:
         try:
             frame = self._frame(pair)
-            return (frame, None) if isinstance(frame, Result) else (self._pipeline(frame), frame)
+            if isinstance(frame, Result):
+                return frame, None
+            result = self._pipeline(frame)
+            return result, frame if result.status == "ok" else None
         except FrameError as error:
             return Result.failed(pair.header, error), None
         except Exception as error:

@@ -1,106 +1,110 @@
 """Ids that hold from frame to frame, and sizes fused over views. A box that is not seen is never published."""
 
 import itertools
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
-from boxdet_ros.core.transform import invert
+from boxdet_ros.core.frame import Frame
+from boxdet_ros.core.solids import as_solids
+from boxdet_ros.scene.evidence import is_gone
+from boxdet_ros.scene.space import Space
 from boxdet_ros.tracking.axes import settle_axes
+from boxdet_ros.tracking.fusion import Edge, fuse_edge
+from boxdet_ros.tracking.matching import match
+from boxdet_ros.tracking.views import RecentViews
 
-_MEMORY_NS, _MEMORY_FRAMES = 1_000_000_000, 3  # a track ends once it has gone unseen for both
-_MAX_LIFT = 0.035  # along the seen face's normal; further back is the carton that lay beneath
-_MAX_SLIDE = 0.9  # along the face, in half sides; a neighbour is at 2
-_PARALLEL = math.cos(math.radians(20))
-_NEW_SHARE = (
-    0.3  # of a measurement in the running size; errors repeat from frame to frame, so averaging more gains little
-)
+_DROPOUT_NS, _DROPOUT_FRAMES = 1_000_000_000, 3  # a track ends once it has gone unseen for both
+_SWAP_NS = 2_000_000_000  # unwatched for longer, a carton may have been swapped for one with the same face
+_MEMORY_NS = 30_000_000_000  # and after this, even its id is in doubt
+_REWIND_NS = 1_000_000_000  # a frame that is older by less merely came late
 
 
 @dataclass
 class _Track:
-    box: Box  # in the fixed frame
+    """`solid` (5, 3) is in the fixed frame; `face_sigma` (3, 2) and `edges` follow its axes."""
+
+    id: str
+    solid: Array
+    face_sigma: Array
+    edges: list[Edge]
+    main_face: int
+    tolerance: float
     stamp_ns: int
     missed: int = 0
 
+    def unseen_ns(self, now: int) -> int:
+        """Stamps that stand still tell no time, so then it may have been a while."""
+        return abs(now - self.stamp_ns) or _SWAP_NS
 
-def _candidates(boxes: list[Box], known: list[Box]) -> list[tuple[int, int]]:
-    """Pairs of a box and a known box that has a face where the box's main face is, nearest first."""
-    if not (boxes and known):
-        return []
-    centres, normals = (
-        np.array([box.face_centre(box.main_face) for box in boxes]),
-        np.array([box.normal(box.main_face) for box in boxes]),
-    )
-    rotations, halves = np.array([box.rotation for box in known]), np.array([box.size / 2 for box in known])[:, None]
-    local, facing = (centres - np.array([box.position for box in known])[:, None]) @ rotations, normals @ rotations
-    along_normal = np.abs(facing) > _PARALLEL
-    miss = np.where(
-        along_normal, np.abs(local * np.sign(facing) - halves) / _MAX_LIFT, np.abs(local) / (_MAX_SLIDE * halves)
-    )
-    cost = np.where(along_normal.any(axis=2), miss.max(axis=2), np.inf)
-    tracks, found = np.nonzero(cost < 1)
-    return [(int(found[n]), int(tracks[n])) for n in np.argsort(cost[tracks, found], kind="stable")]
-
-
-def _fuse(box: Box, earlier: Box) -> bool:
-    """Give each edge the better of what is seen now and what was known. False if the two cannot be one carton."""
-    matching = np.abs(box.rotation.T @ earlier.rotation).argmax(axis=1).tolist()
-    if len(set(matching)) < 3:
-        return False
-    sizes, sigmas = box.size.tolist(), box.face_sigma.max(axis=1).tolist()
-    known = list(zip(earlier.size[matching].tolist(), earlier.face_sigma[matching].max(axis=1).tolist(), strict=True))
-    for axis, (size, sigma) in enumerate(known):
-        if axis != box.main_face // 2 and abs(size - sizes[axis]) > 0.25 * size + 4 * (sigma + sigmas[axis]):
-            return False
-    for axis, (size, sigma) in enumerate(known):
-        source = earlier.size_source[matching[axis]]
-        if source == box.size_source[axis] == "measured":
-            if abs(size - sizes[axis]) < 4 * (sigma + sigmas[axis]):
-                share = _NEW_SHARE / sigmas[axis] ** 2 / (_NEW_SHARE / sigmas[axis] ** 2 + (1 - _NEW_SHARE) / sigma**2)
-                box.resize(axis, size + share * (sizes[axis] - size), min(sigma, sigmas[axis]), source)
-        elif box.size_source[axis] != "measured" and sigma < sigmas[axis] / 2:
-            box.resize(axis, size, sigma, source)
-    return True
+    def lives(self, now: int) -> bool:
+        """Whether a box may still continue it."""
+        return self.unseen_ns(now) < (_MEMORY_NS if self.missed < _DROPOUT_FRAMES else _DROPOUT_NS)
 
 
 class Tracker:
     """Follows boxes in the fixed frame, or in the camera's if there is none."""
 
     def __init__(self) -> None:
-        self._tracks: list[_Track] = []
-        self._ids = itertools.count(1)
-        self._stamp_ns = 0
+        self._ids, self._stamp_ns = itertools.count(1), 0
+        self.reset()
 
     def reset(self) -> None:
-        """Forget every box. Their ids are not used again."""
-        self._tracks = []
+        """Forget every box and view. Ids are not used again."""
+        self._tracks: list[_Track] = []
+        self._views = RecentViews()
 
-    def update(self, boxes: list[Box], stamp_ns: int, fixed_from_camera: Array | None, up: Array | None) -> None:
-        """Give each box (in the camera frame) its id, steady axes and fused size."""
-        if stamp_ns < self._stamp_ns:
+    def update(self, boxes: list[Box], frame: Frame, up: Array | None) -> Space:
+        """Give each box (in the camera frame) its id, steady axes and fused size. Returns what is known of space."""
+        now, pose = frame.header.stamp_ns, np.eye(4) if frame.fixed_from_camera is None else frame.fixed_from_camera
+        if now < self._stamp_ns - _REWIND_NS:
             self.reset()
-        self._stamp_ns = stamp_ns
-        tracks = [
-            track for track in self._tracks if track.missed < _MEMORY_FRAMES or stamp_ns - track.stamp_ns < _MEMORY_NS
-        ]
-        known = [track.box for track in tracks]
-        if fixed_from_camera is not None:
-            camera_from_fixed = invert(fixed_from_camera)
-            known = [box.moved(camera_from_fixed) for box in known]
-        earlier: dict[int, Box] = {}
-        unmatched = dict(enumerate(tracks))
-        for i, track in _candidates(boxes, known):
-            if i not in earlier and track in unmatched and _fuse(boxes[i], known[track]):
-                earlier[i] = known[track]
-                del unmatched[track]
+        self._stamp_ns, space = now, self._views.space(frame)
+        tracks = [track for track in self._tracks if track.lives(now)]
+        known = np.array([track.solid for track in tracks]).reshape(-1, 5, 3)
+        known[:, 3] -= pose[:3, 3]
+        known[:, :4] = known[:, :4] @ pose[:3, :3]
+        seconds = np.array([track.unseen_ns(now) / 1e9 for track in tracks])
+        matches, claimed = match(boxes, known, np.array([track.face_sigma for track in tracks]), seconds)
+
+        stamps = []
         for i, box in enumerate(boxes):
-            box.id = earlier[i].id if i in earlier else str(next(self._ids))
-            settle_axes(box, up, earlier[i].rotation if i in earlier else None)
+            track, rotation = (tracks[matches[i]], known[matches[i], :3].T) if i in matches else (None, None)
+            box.id = track.id if track else str(next(self._ids))
+            shown = _fuse(box, track, rotation, space, now) if track and rotation is not None else [now] * 3
+            before = box.rotation
+            settle_axes(box, up, rotation)
+            stamps.append([shown[axis] for axis in _like_axes(box.rotation, before)])
+
+        solids = as_solids(boxes)
+        solids[:, :4] = solids[:, :4] @ pose[:3, :3].T
+        solids[:, 3] += pose[:3, 3]
         self._tracks = [
-            _Track(box if fixed_from_camera is None else box.moved(fixed_from_camera), stamp_ns) for box in boxes
+            track
+            for j, track in enumerate(tracks)
+            if j not in claimed and not is_gone(space.view, known[j], track.main_face, track.tolerance)
         ]
-        self._tracks += [_Track(track.box, track.stamp_ns, track.missed + 1) for track in unmatched.values()]
+        for track in self._tracks:
+            track.missed += 1
+        for box, solid, shown in zip(boxes, solids, stamps, strict=True):
+            edges = map(Edge, box.size.tolist(), map(max, box.face_sigma.tolist()), box.size_source, shown)
+            self._tracks.append(
+                _Track(box.id, solid, box.face_sigma.copy(), list(edges), box.main_face, box.tolerance, now)
+            )
+        return space
+
+
+def _like_axes(rotation: Array, other: Array) -> list[int]:
+    """For each axis of a (3, 3) rotation, the nearest axis of another."""
+    axes: list[int] = np.abs(rotation.T @ other).argmax(axis=1).tolist()
+    return axes
+
+
+def _fuse(box: Box, track: _Track, rotation: Array, space: Space, now: int) -> list[int]:
+    """Fuse the box with its track, whose axes are `rotation`. Returns when each of its edges was last shown."""
+    axes = _like_axes(box.rotation, rotation)
+    if track.unseen_ns(now) >= _SWAP_NS or len(set(axes)) < 3:
+        return [now] * 3
+    return [fuse_edge(box, axis, track.edges[other], space.view, now) for axis, other in enumerate(axes)]

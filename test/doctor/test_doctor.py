@@ -1,11 +1,15 @@
+import json
 from types import SimpleNamespace
 
+import cv2
+import numpy as np
 import pytest
 from rosbags.convert import convert
 from scenes import AHEAD, CAMERA, carton, records, snap
 from test_replay import custom_bag, pairs
 
 from boxdet_ros.doctor import installation
+from boxdet_ros.io.files import write_image
 from boxdet_ros.io.outputs.camera_bag import write_camera_bag
 
 SHOT = snap([carton((0.4, 0.3, 0.25))], AHEAD)
@@ -27,6 +31,18 @@ def test_a_sound_install_and_bag(boxdet, bag):
     assert status == 0 and all(words in text for words in ("30.0 Hz", "0.0 ms apart", "640x480, 64 degrees", "runs on"))
 
 
+@pytest.mark.parametrize(("shift", "words"), [(0, "depth is registered"), (20, "colour edges lie")])
+def test_a_frame_folder_gets_the_cameras_own_checks(boxdet, tmp_path, shift, words):
+    write_image(tmp_path / "a_color.png", np.roll(SHOT.color, shift, 1))
+    cv2.imwrite(str(tmp_path / "a_depth.png"), SHOT.depth_mm)
+    names = "width", "height", "fx", "fy", "cx", "cy"
+    (tmp_path / "camera.json").write_text(json.dumps({name: getattr(CAMERA, name) for name in names}))
+    status, text, _ = boxdet("doctor", tmp_path)
+    assert status == bool(shift) and words in text
+    assert boxdet("detect", tmp_path, "--json", tmp_path / "r.jsonl")[0] == bool(shift)
+    assert [record["scene"] for record in records(tmp_path / "r.jsonl")] == ["unknown" if shift else "boxes"]
+
+
 def test_a_broken_install(boxdet, monkeypatch, tmp_path):
     packages = [SimpleNamespace(name=name, version="1") for name in ("onnxruntime", "onnxruntime_gpu")]
     monkeypatch.setattr(installation, "metadata", SimpleNamespace(distributions=lambda: packages))
@@ -35,7 +51,7 @@ def test_a_broken_install(boxdet, monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     status, text, _ = boxdet("doctor")
-    assert status == 1 and "uninstall both" in text and "_ARRAY_API" in text and "cuDNN" in text
+    assert status == 1 and "uninstall both" in text and "_ARRAY_API" in text and "install.sh gpu" in text
 
 
 @pytest.mark.parametrize(

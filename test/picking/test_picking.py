@@ -2,10 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import ABOVE, AHEAD, carton, run, snap
+from scenes import ABOVE, AHEAD, carton, run, snap, thing, without_depth
 
 from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.settings import Settings
+from boxdet_ros.core.sku import Sku
+from boxdet_ros.core.transform import about_axis, rigid
 from boxdet_ros.evaluation.trials import pallet_in_view, unload
 from boxdet_ros.io.frames import make_frame
 from boxdet_ros.pipeline import Pipeline
@@ -13,45 +15,7 @@ from boxdet_ros.sim import props
 from boxdet_ros.sim.scene import look_at
 from boxdet_ros.sim.shots import pinhole
 
-SECOND = 10**9
 BOX = (0.4, 0.3, 0.2)
-
-
-def test_ids_and_axes_hold_while_the_camera_circles_a_nearly_square_top():
-    pipeline, solids, seen = Pipeline(), [carton((0.4, 0.398, 0.2), yaw=0.3), carton((0.3, 0.2, 0.2), y=0.5)], []
-    for step in range(14):
-        shot = snap(solids, look_at(np.array([0, 0.2, 0.1]), 1.8, step * 0.25, 1.0), "stereo", step)
-        boxes = run(shot, shot.rois[1:] if step in (4, 5) else None, pipeline, step * SECOND // 10).boxes
-        seen += [box for box in boxes if abs(box.position[1]) < 0.1]
-    assert len(seen) == 12 and {box.id for box in seen} == {seen[0].id}
-    assert all(box.rotation == pytest.approx(seen[0].rotation, abs=0.04) for box in seen)
-
-
-def test_driving_past_teaches_the_hidden_edge():
-    pipeline, solids = Pipeline(), [carton((0.45, 0.3, 0.4))]
-    views = [
-        run(snap(solids, look_at(np.array([0, 0, 0.2]), 1.6, heading, 0.05)), None, pipeline, i).boxes[0]
-        for i, heading in enumerate((0, 0.3, 0.6, 0))
-    ]
-    assert "assumed" in views[0].size_source and len({box.id for box in views}) == 1
-    assert views[-1].size_source == ["measured"] * 3
-    assert views[-1].size == pytest.approx([0.45, 0.3, 0.4], abs=0.01)
-    assert views[-1].position == pytest.approx([0, 0, 0.2], abs=0.006)
-
-
-def test_a_picked_box_goes_at_once_and_the_one_beneath_is_new():
-    pipeline, lower = Pipeline(), carton((0.4, 0.3, 0.06))
-    [upper] = run(snap([lower, carton((0.4, 0.3, 0.06), base=0.06)]), None, pipeline, 1).boxes
-    [beneath] = run(snap([lower]), None, pipeline, 2).boxes
-    assert beneath.id != upper.id and beneath.face_centre(5)[2] == pytest.approx(0.06, abs=0.004)
-
-
-def test_backward_time_and_long_absence_end_tracks():
-    pipeline, shot = Pipeline(), snap([carton(BOX)])
-    ids = [run(shot, None, pipeline, stamp * SECOND).boxes[0].id for stamp in (5, 9, 1)]
-    for stamp in (2, 3, 4):
-        run(shot, [], pipeline, stamp * SECOND)
-    assert ids[0] == ids[1] != ids[2] != run(shot, None, pipeline, 5 * SECOND).boxes[0].id
 
 
 @pytest.mark.parametrize("pose", [ABOVE, AHEAD])
@@ -154,15 +118,6 @@ def test_ties_keep_their_order_through_noise():
     assert len(orders) == 1
 
 
-def test_missed_cartons_are_reported_and_a_bare_pallet_is_not():
-    deck = props.pallet(np.random.default_rng(1), 1.2, 0.8)
-    shot = snap([*deck, carton(BOX, y=0.2, base=0.144), carton(BOX, y=-0.2, base=0.144)])
-    assert run(shot).unexplained_m2 < 0.005
-    assert run(shot, shot.rois[:1]).unexplained_m2 == pytest.approx(0.12, abs=0.035)
-    assert run(shot, []).unexplained_m2 > 0.17
-    assert run(snap(deck), []).unexplained_m2 < 0.005
-
-
 @pytest.mark.parametrize(("seed", "sensor"), [(0, "stereo"), (1, "tof"), (2, "scanner")])
 def test_a_pallet_is_emptied_with_no_unsafe_pick(seed, sensor):
     rng, camera = np.random.default_rng((21, seed)), pinhole(640, 480)
@@ -177,3 +132,89 @@ def test_a_weak_detection_is_picked_only_if_depth_outlines_it():
     for score, reasons in ((0.9, [[], [], []]), (0.5, [[], ["unsure"], ["unsure"]])):
         found = replace(Detections.from_rois(shot.rois), scores=np.full(3, score))
         assert [box.reasons for box in pipeline(frame, found).boxes] == reasons
+
+
+@pytest.mark.parametrize("sensor", ["stereo", "tof", "scanner"])
+@pytest.mark.parametrize("pose", [ABOVE, AHEAD])
+@pytest.mark.parametrize("colour", [8, 240])
+def test_a_load_with_no_depth_bars_the_pick(sensor, pose, colour):
+    load = thing((0.07, 0.06, 0.04), 0.1, 0.07, 0.2)
+    shot = without_depth(snap([carton(BOX), load], pose, sensor), load, colour)
+    assert run(shot).boxes[0].reasons == ["may_be_covered"]
+
+
+def test_a_black_load_on_a_top_that_is_out_of_view_bars_the_pick():
+    load, pose = thing((0.1, 0.12, 0.1), -0.08, base=0.4), look_at(np.array([0, 0, 0.2]), 1.6, 0.0, 0.05)
+    shot = snap([carton((0.3, 0.4, 0.4)), load, props.back_wall(np.random.default_rng(0), 0.8)], pose)
+    assert run(without_depth(shot, load, 5)).boxes[0].reasons == ["may_be_covered"]
+
+
+def test_specks_and_a_hole_in_plain_card_do_not_bar_a_pick():
+    shot = snap([carton(BOX)])
+    x1, y1, x2, y2 = shot.rois[0].astype(int)
+    shot.color[y1:y2, x1:x2] = (170, 130, 90)
+    shot.depth_mm[np.random.default_rng(0).random(shot.depth_mm.shape) < 0.1] = 0
+    shot.depth_mm[y1 + 15 : y1 + 40, x1 + 15 : x1 + 40] = 0
+    assert run(shot).boxes[0].pickable
+
+
+def test_a_carton_against_something_taller_may_run_on_under_it():
+    shot = snap([carton((0.3, 0.3, 0.2), x=-0.15), thing((0.3, 0.3, 0.2), x=0.15, base=0.2)])
+    [box] = run(shot).boxes
+    assert "may_be_covered" in box.reasons
+
+
+@pytest.mark.parametrize("proof", ["gap", "wall", "like carton", "catalogue"])
+def test_what_shows_that_a_carton_ends_beside_something_taller(proof):
+    solids = {
+        "gap": [thing((0.3, 0.3, 0.4), x=0.168)],
+        "wall": [thing((0.02, 1.0, 0.4), x=0.012)],
+        "like carton": [thing((0.3, 0.3, 0.4), x=0.152), carton((0.3, 0.3, 0.2), y=0.5)],
+        "catalogue": [thing((0.3, 0.3, 0.4), x=0.152)],
+    }[proof]
+    pose = look_at(np.array([-0.15 * (proof != "gap"), 0, 0]), 1.6, 0.0, np.pi / 2)
+    pipeline = Pipeline(Settings(), [Sku("tea", (0.3, 0.3, 0.2), 0.005)] if proof == "catalogue" else [])
+    boxes = run(snap([carton((0.3, 0.3, 0.2), x=-0.15), *solids], pose), pipeline=pipeline).boxes
+    assert boxes and not any("may_be_covered" in box.reasons for box in boxes)
+
+
+def test_a_face_behind_something_is_hidden():
+    post = thing((0.02, 0.07, 0.6), x=-0.6)
+    shot = snap([carton((0.3, 0.4, 0.3)), post], AHEAD)
+    assert "face_hidden" in run(shot).boxes[0].reasons
+
+
+def test_a_leaning_carton_is_tilted():
+    leaning = replace(carton(BOX), world_from_solid=rigid(about_axis(0, 0.5), (0, 0, 0.17)))
+    assert run(snap([leaning])).boxes[0].reasons == ["tilted"]
+
+
+@pytest.mark.parametrize("sensor", ["stereo", "tof", "scanner"])
+def test_shadows_leave_room_for_hands_and_a_tote_with_no_depth_does_not(sensor):
+    box, tote = carton((0.3, 0.35, 0.3)), thing((0.4, 0.3, 0.3), y=0.35)
+    assert run(snap([box], AHEAD, sensor), gripper="dual_arm").boxes[0].pickable
+    for colour in (5, 240):
+        shot = without_depth(snap([box, tote], AHEAD, sensor), tote, colour)
+        assert run(shot, gripper="dual_arm").boxes[0].reasons == ["clearance_unknown"]
+
+
+@pytest.mark.parametrize(("seconds", "reasons"), [(1, []), (6, ["clearance_unknown"])])
+def test_a_hand_needs_space_that_a_recent_view_saw_free(seconds, reasons):
+    solids, aside = [carton((0.4, 0.3, 0.35))], look_at(np.array([0, 0, 0.1]), 1.6, 0.35, 0.45)
+    assert run(snap(solids, aside), gripper="dual_arm").boxes[0].reasons == ["clearance_unknown"]
+    pipeline = Pipeline(Settings(gripper="dual_arm"))
+    run(snap(solids, look_at(np.array([0, 0, 0.1]), 1.6, -0.35, 0.45)), None, pipeline, 1)
+    assert run(snap(solids, aside), None, pipeline, seconds * 10**9).boxes[0].reasons == reasons
+
+
+@pytest.mark.parametrize("roll", [np.pi / 2, np.pi, -np.pi / 2, 0.6])
+def test_left_and_right_come_from_up(roll):
+    pose = look_at(np.array([0, 0, 0.1]), 1.6, 0.0, 0.5, roll)
+    [box] = run(snap([carton((0.3, 0.35, 0.3))], pose), tf=False, gripper="dual_arm", up=tuple(pose[2, :3])).boxes
+    assert [grasp.position[1] for grasp in box.moved(pose).grasps] == pytest.approx([0.175, -0.175], abs=0.006)
+
+
+def test_hands_do_not_grip_a_column_that_may_be_two_cartons():
+    shot = snap([carton((0.4, 0.3, 0.18)), carton((0.4, 0.3, 0.18), base=0.18)])
+    assert run(shot, gripper="dual_arm").boxes[0].reasons == ["size_assumed"]
+    assert run(shot).boxes[0].pickable

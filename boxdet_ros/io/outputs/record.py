@@ -55,6 +55,7 @@ def record_json(result: Result) -> str:
             "frame_id": result.frame_id,
             "status": result.status,
             "message": result.message,
+            "scene": result.scene,
             "unexplained_m2": round(result.unexplained_m2, 4),
             "detections": list(map(_seen, found.labels, found.scores.tolist(), found.xyxy.tolist())),
             "boxes": [_box(box) for box in result.boxes],
