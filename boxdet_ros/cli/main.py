@@ -13,6 +13,8 @@ _REMEDIES = {
     "pydantic": "requirements/install.sh with ROS, else pip install .",  # ROS has version 1, or none
     "open3d": "pip install '.[view]'",
 } | dict.fromkeys(("torch", "timm", "onnx", "safetensors", "matplotlib", "scikit_posthocs"), "pip install '.[train]'")
+_LAYOUTS = ["pallet", "mixed", "conveyor", "floor", "close", "wall", "store", "doorstep", "room"]
+_LAYOUTS += ["tote", "heap", "table", "belt"]
 
 
 def _count(text: str) -> int:
@@ -91,12 +93,15 @@ def build_parser() -> argparse.ArgumentParser:
     command = add("simulate", "Render scenes with exact truth.")
     command.add_argument("out", type=Path, metavar="OUT", help="a new folder")
     command.add_argument(
-        "--format", choices=["frames", "yolo", "yolo-seg", "flaws", "bag"], default="frames", help="default: frames"
+        "--format",
+        choices=["frames", "rgbd", "yolo", "yolo-seg", "flaws", "bag"],
+        default="frames",
+        help="default: frames",
     )
     command.add_argument(
         "--layout",
         nargs="+",
-        choices=["pallet", "mixed", "conveyor", "floor", "close", "wall", "store", "doorstep"],
+        choices=_LAYOUTS,
         help="default: each in turn",
     )
     command.add_argument("--sensor", choices=["stereo", "tof", "scanner"], default="stereo", help="default: stereo")

@@ -5,6 +5,7 @@ import json
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,6 +20,7 @@ from boxdet_ros.sim.layouts import LAYOUTS, make_scene
 from boxdet_ros.sim.shots import Shot, pinhole, random_shot, sweep
 from boxdet_ros.sim.textures import Photos
 from boxdet_ros.sim.truth import truth_record
+from boxdet_ros.sim.variety import training_frame
 
 _MIN_FACE_PX = 56
 _FACES_A_PHOTO = 6
@@ -79,6 +81,10 @@ def write_flaws(pictures: Iterable[tuple[Array, dict[str, list[Array]]]], out: P
             (out / name / "labels" / f"{i:06}.txt").write_text(format_labels(shapes, numbers))
 
 
+def _intrinsics(camera: Camera) -> dict[str, Any]:
+    return {key: getattr(camera, key) for key in ("width", "height", "fx", "fy", "cx", "cy")}
+
+
 def write_frames(shots: Iterable[Shot], out: Path) -> None:
     """A frame folder with `truth.json` and `rois.json`."""
     out.mkdir(exist_ok=True)
@@ -89,12 +95,31 @@ def write_frames(shots: Iterable[Shot], out: Path) -> None:
         write_image(out / f"{name}_depth.png", shot.depth_mm)
         truth[name], rois[name] = [truth_record(carton, shot.scene) for carton in shot.cartons], shot.rois.tolist()
         ups.append(shot.scene.world_from_camera[2, :3])
-    camera = {key: getattr(shot.camera, key) for key in ("width", "height", "fx", "fy", "cx", "cy")}
+    camera = _intrinsics(shot.camera)
     up = np.mean(ups, axis=0) / np.linalg.norm(np.mean(ups, axis=0))
     if (np.array(ups) @ up).min() > np.cos(np.radians(30)):
         camera["up"] = up.round(2).tolist()
     for name, content in (("camera", camera), ("truth", truth), ("rois", rois)):
         (out / f"{name}.json").write_text(json.dumps(content))
+
+
+def write_rgbd(frames: Iterable[tuple[Shot, Array]], out: Path) -> None:
+    """A frame folder to train on, with `labels.json` and each frame's map of regions."""
+    out.mkdir(exist_ok=True)
+    labels = {}
+    for i, (shot, regions) in enumerate(frames):
+        write_image(out / f"{i:05}_color.jpg", shot.color)
+        write_image(out / f"{i:05}_regions.png", regions)
+        # Noisy depth hardly compresses, and unpacking it would take a tenth of the time of training.
+        (out / f"{i:05}_depth.png").write_bytes(
+            cv2.imencode(".png", shot.depth_mm, [cv2.IMWRITE_PNG_COMPRESSION, 0])[1].tobytes()
+        )
+        cartons = [
+            {"outlines": [c.outline.tolist()], "state": "unsure" if c.labelled else "sliver"} for c in shot.cartons
+        ]
+        labels[f"{i:05}"] = {"cartons": cartons}
+    (out / "camera.json").write_text(json.dumps(_intrinsics(shot.camera)))
+    (out / "labels.json").write_text(json.dumps(labels))
 
 
 def write_bag(shots: Iterable[Shot], camera: Camera, out: Path) -> None:
@@ -128,6 +153,10 @@ def run(args: Namespace) -> None:
         write_frames(
             (random_shot(layouts[i % len(layouts)], camera, args.sensor, (args.seed, i), photos) for i in indices), out
         )
+    elif args.format == "rgbd":
+        lens = pinhole(camera.width, camera.height, np.random.default_rng(args.seed).uniform(0.5, 1.25))
+        indices = track(range(args.count), "Rendering")
+        write_rgbd((training_frame(layouts[i % len(layouts)], lens, (args.seed, i), photos) for i in indices), out)
     elif args.format == "flaws":
         rng, lens = np.random.default_rng(args.seed), pinhole(*_FLAW_VIEW)
         shots = (random_shot(layouts[i % len(layouts)], lens, None, (args.seed, i), photos) for i in itertools.count())

@@ -8,37 +8,12 @@ import numpy as np
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Camera
 from boxdet_ros.core.transform import rigid
-from boxdet_ros.sim import props
+from boxdet_ros.sim import props, small_goods
+from boxdet_ros.sim.arranging import distance_for, overhead, packed_layer, scatter
 from boxdet_ros.sim.props import PALLET_HEIGHT, new_look
 from boxdet_ros.sim.scene import Scene, Solid, look_at, overlap_from_above, standing
 
 Rng = np.random.Generator
-
-
-def _distance(camera: Camera, span: float) -> float:
-    """How far away `span` metres fill the image's shorter side."""
-    return span * camera.fy / min(camera.width, camera.height)
-
-
-def _overhead(rng: Rng, camera: Camera, top: float, span: float, tilt: float = 0.2) -> Array:
-    heading = rng.uniform(-np.pi, np.pi)
-    roll = -heading + rng.normal(0, 0.05) if rng.random() < 0.35 else rng.uniform(-np.pi, np.pi)
-    target = np.array([*rng.normal(0, 0.05 * span, 2), top])
-    return look_at(target, _distance(camera, span), heading, np.pi / 2 - rng.uniform(0, tilt), roll)
-
-
-def _packed_layer(rng: Rng, size: Array, deck: Array, gap: float, interlock: bool) -> list[tuple[float, float, float]]:
-    """x, y and yaw of each carton in a layer. An interlocked layer turns some rows by a right angle."""
-    places: list[tuple[float, float, float]] = []
-    y = 0.0
-    while True:
-        turned = interlock and rng.random() < 0.5
-        step = (size[1::-1] if turned else size[:2]) + gap
-        if y + step[1] > deck[1] + 0.05 and places:
-            return [(px, py - y / 2, yaw) for px, py, yaw in places]
-        count = max(1, int((deck[0] + 0.05) / step[0]))
-        places += [((i - (count - 1) / 2) * step[0], y + step[1] / 2, turned * np.pi / 2) for i in range(count)]
-        y += step[1]
 
 
 def pallet(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
@@ -47,7 +22,7 @@ def pallet(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     size = rng.uniform([0.2, 0.15, 0.1], [0.5, 0.38, 0.3])
     gap, interlock, layers = rng.uniform(0.001, 0.012), rng.random() < 0.4, int(rng.integers(1, 4))
     looks = [new_look(rng) for _ in range(rng.choice([1, 1, 2, 4]))]
-    solids, places = props.pallet(rng, *deck), _packed_layer(rng, size, deck, gap, interlock)
+    solids, places = props.pallet(rng, *deck), packed_layer(rng, size, deck, gap, interlock)
     for layer in range(layers):
         keep = rng.choice([1.0, rng.uniform(0.3, 0.95)]) if layer == layers - 1 else 1.0
         mirror = -1 if interlock and layer % 2 else 1
@@ -57,77 +32,35 @@ def pallet(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
                 yaw += turn + np.pi * rng.integers(2)
                 pose = standing(x + dx, mirror * y + dy, PALLET_HEIGHT + layer * size[2], size, yaw)
                 solids.append(Solid(pose, size, "carton", int(rng.choice(looks))))
-    return solids, _overhead(rng, camera, PALLET_HEIGHT + layers * size[2], rng.uniform(1.15, 2.0))
-
-
-def _scatter(rng: Rng, count: int, area: Array, base: float, sizes: tuple[float, float], other: float) -> list[Solid]:
-    """Drop solids in a rectangle of half-sides `area`.
-
-    Some are stacked or side by side; a share `other` are not cartons.
-    """
-    placed: list[Solid] = []
-    solids: list[Solid] = []
-    aligned, gap, huddle = rng.random() < 0.3, rng.uniform(0.001, 0.01), rng.choice([0, 0.4, 0.8])
-    for _ in range(count * 6):
-        size = rng.uniform(*sizes) * rng.uniform([0.9, 0.55, 0.3], 1.0)
-        size = size[[2, 1, 0]] if rng.random() < 0.15 else size
-        x, y = rng.uniform(-area, area)
-        yaw = rng.integers(2) * np.pi / 2 + rng.normal(0, 0.05) if aligned else rng.uniform(-np.pi, np.pi)
-        height = base
-        if placed and rng.random() < 0.1:
-            below = placed[rng.integers(len(placed))]
-            if below not in solids:
-                continue
-            size[:2] = np.maximum(below.size[:2] * rng.uniform(0.6, 1.0, 2), 0.04)
-            x, y = below.world_from_solid[:2, 3] + rng.uniform(-0.15, 0.15, 2) * below.size[:2].min()
-            height = below.top
-        elif placed and rng.random() < huddle:
-            beside = placed[rng.integers(len(placed))]
-            yaw, side = np.arctan2(*beside.world_from_solid[1::-1, 0]) + rng.normal(0, 0.02), int(rng.integers(2))
-            size = beside.size if rng.random() < 0.3 else size
-            shift = rng.choice([0, 1]) * rng.uniform(-0.4, 0.4, 2) * size[:2]
-            shift[side] = rng.choice([-1, 1]) * ((beside.size[side] + size[side]) / 2 + gap + 0.003)
-            x, y = beside.world_from_solid[:2, 3] + beside.world_from_solid[:2, :2] @ shift
-            if (np.abs([x, y]) > area).any():
-                continue
-        new = Solid(standing(x, y, height, size, yaw), size, "carton", new_look(rng))
-        if any(old.top > height + 1e-6 and overlap_from_above(old, new, gap) for old in placed):
-            continue
-        if placed and rng.random() < 0.3 + huddle / 3:
-            new = replace(new, look=placed[-1].look)
-        placed.append(new)
-        solids += props.clutter(rng, new) if rng.random() < other else [new]
-        if len(placed) == count:
-            break
-    return solids
+    return solids, overhead(rng, camera, PALLET_HEIGHT + layers * size[2], rng.uniform(1.15, 2.0))
 
 
 def mixed(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     """Cartons of many sizes at any angle on a pallet, seen from above."""
-    solids = _scatter(rng, int(rng.integers(5, 16)), np.array([0.48, 0.38]), PALLET_HEIGHT, (0.17, 0.42), 0.04)
-    return props.pallet(rng, 1.2, 1.0) + solids, _overhead(rng, camera, 0.45, rng.uniform(1.15, 2.1), 0.3)
+    solids = scatter(rng, int(rng.integers(5, 16)), np.array([0.48, 0.38]), PALLET_HEIGHT, (0.17, 0.42), 0.04)
+    return props.pallet(rng, 1.2, 1.0) + solids, overhead(rng, camera, 0.45, rng.uniform(1.15, 2.1), 0.3)
 
 
 def conveyor(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     """Small parcels among poly bags, seen from above."""
     area = rng.uniform(0.2, 0.55, 2)
-    solids = _scatter(rng, int(rng.integers(3, 16)), area, 0.0, (0.09, 0.32), float(rng.choice([0.05, 0.25, 0.6])))
-    return solids, _overhead(rng, camera, 0.1, rng.uniform(0.8, 2.0), 0.3)
+    solids = scatter(rng, int(rng.integers(3, 16)), area, 0.0, (0.09, 0.32), float(rng.choice([0.05, 0.25, 0.6])))
+    return solids, overhead(rng, camera, 0.1, rng.uniform(0.8, 2.0), 0.3)
 
 
 def floor(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     """Single and stacked cartons on a floor, seen from a mobile base."""
-    solids = _scatter(rng, int(rng.integers(2, 10)), np.array([0.55, 0.8]), 0.0, (0.22, 0.55), 0.12)
-    distance = max(1.4, _distance(camera, rng.uniform(1.3, 2.1)))
+    solids = scatter(rng, int(rng.integers(2, 10)), np.array([0.55, 0.8]), 0.0, (0.22, 0.55), 0.12)
+    distance = max(1.4, distance_for(camera, rng.uniform(1.3, 2.1)))
     pose = look_at(np.array([0, 0, 0.15]), distance, rng.normal(0, 0.2), rng.uniform(0.25, 0.75), rng.normal(0, 0.02))
     return [*solids, props.back_wall(rng, rng.uniform(1.2, 4))], pose
 
 
 def close(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     """A few parcels and other objects from nearby, at any angle."""
-    solids = _scatter(rng, int(rng.integers(1, 6)), np.array([0.25, 0.25]), 0.0, (0.15, 0.45), 0.3)
+    solids = scatter(rng, int(rng.integers(1, 6)), np.array([0.25, 0.25]), 0.0, (0.15, 0.45), 0.3)
     target = solids[0].world_from_solid[:3, 3] * 0.8 + rng.normal(0, 0.06, 3)
-    distance = max(0.8, _distance(camera, rng.uniform(0.55, 1.5)))
+    distance = max(0.8, distance_for(camera, rng.uniform(0.55, 1.5)))
     pose = look_at(target, distance, rng.normal(0, 0.3), rng.uniform(0.3, 1.3), rng.normal(0, 0.08))
     return [*solids, props.back_wall(rng, rng.uniform(0.6, 3))], pose
 
@@ -151,7 +84,7 @@ def wall(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
                 solids.append(Solid(standing(x, y + size[1] / 2, base, size, yaw), size, "carton", look))
             y += size[1] + gap * rng.uniform(0.5, 1)
         base, right = base + height, min(right, y)
-    distance = max(1.0, _distance(camera, max(base, width * 0.7) * rng.uniform(0.9, 1.7)))
+    distance = max(1.0, distance_for(camera, max(base, width * 0.7) * rng.uniform(0.9, 1.7)))
     heading, pitch = rng.normal(0, 0.25), rng.uniform(0, 0.35)
     return solids, look_at(np.array([0, 0, base * 0.55]), distance, heading, pitch, rng.normal(0, 0.02))
 
@@ -190,7 +123,7 @@ def store(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
             solids += (
                 props.furniture(rng, spot) if kind < 0.15 else props.tote(spot) if kind < 0.22 else _pile(rng, spot)
             )
-    distance = max(1.9, _distance(camera, rng.uniform(1.4, 2.8)))
+    distance = max(1.9, distance_for(camera, rng.uniform(1.4, 2.8)))
     return solids, look_at(
         np.array([0, 0, 0.45]), distance, rng.normal(0, 0.2), rng.uniform(0.05, 0.6), rng.normal(0, 0.04)
     )
@@ -198,7 +131,7 @@ def store(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
 
 def doorstep(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     """A few delivered parcels, some flat, long or open, from a hand-held camera."""
-    solids = _scatter(rng, int(rng.integers(1, 4)), np.array([0.3, 0.4]), 0.0, (0.2, 0.6), 0.0)
+    solids = scatter(rng, int(rng.integers(1, 4)), np.array([0.3, 0.4]), 0.0, (0.2, 0.6), 0.0)
     for i, solid in enumerate(solids[:]):
         alone = not any(other is not solid and overlap_from_above(solid, other) for other in solids)
         if alone and rng.random() < 0.4:
@@ -210,14 +143,27 @@ def doorstep(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     size = rng.uniform(0.3, 0.7, 3)
     beside = Solid(standing(0.5, float(rng.choice([-1, 1])), 0, size, rng.normal(0, 0.3)), size, "wood", new_look(rng))
     solids += props.furniture(rng, beside) if rng.random() < 0.3 else []
-    distance = max(1.0, _distance(camera, rng.uniform(0.7, 2.4)))
+    distance = max(1.0, distance_for(camera, rng.uniform(0.7, 2.4)))
     target = np.array([*rng.normal(0, 0.12, 2), 0.1])
     pose = look_at(target, distance, rng.normal(0, 0.3), rng.uniform(0.25, 1.1), rng.normal(0, 0.06))
     return [*solids, props.back_wall(rng, rng.uniform(0.8, 2))], pose
 
 
+def room(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
+    """Furniture, machines and fittings, and no carton."""
+    largest = rng.uniform(0.25, 1.1)
+    solids = props.oddments(rng, int(rng.integers(3, 16)), 0.5 * largest, 2.2 * largest, largest)
+    size = rng.uniform(0.4, 1, 3) * largest
+    middle = Solid(standing(0, 0, 0, size, rng.uniform(-3, 3)), size, "plastic", new_look(rng))
+    solids += (props.appliance, props.appliance, props.furniture, props.tapered_tote)[rng.integers(4)](rng, middle)
+    distance, target = distance_for(camera, largest * rng.uniform(1.2, 3.5)), np.array([0, 0, 0.3 * largest])
+    pose = look_at(target, distance, rng.normal(0, 0.4), rng.uniform(0.1, 1.3), rng.normal(0, 0.05))
+    return [*solids, props.back_wall(rng, largest * rng.uniform(0.8, 3))], pose
+
+
 LAYOUTS: dict[str, Callable[[Rng, Camera], tuple[list[Solid], Array]]] = {
-    layout.__name__: layout for layout in (pallet, mixed, conveyor, floor, close, wall, store, doorstep)
+    layout.__name__: layout
+    for layout in (pallet, mixed, conveyor, floor, close, wall, store, doorstep, room, *small_goods.LAYOUTS)
 }
 
 

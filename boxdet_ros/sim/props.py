@@ -116,3 +116,88 @@ def clutter(rng: np.random.Generator, envelope: Solid) -> list[Solid]:
     return [
         Solid(standing(x, y, base, size), size, material, envelope.look, "cylinder" if kind == "can" else "ellipsoid")
     ]
+
+
+def tapered_tote(rng: np.random.Generator, envelope: Solid) -> list[Solid]:
+    """A bin whose floor is that of `envelope`, with walls that lean out, a rim and ribs."""
+    (length, width, height), lean, rim = envelope.size, rng.uniform(0, 0.3), rng.uniform(0.008, 0.035)
+    floor_pose, spread = envelope.world_from_solid @ rigid(np.eye(3), (0, 0, -height / 2)), height * np.sin(lean)
+    material: Material = "plastic" if rng.random() < 0.9 else "wood"
+    liner = envelope.look if rng.random() < 0.6 else new_look(rng)
+    solids = _parts(floor_pose, [((0, 0, -0.002), (length, width, 0.005))], material, liner)
+    for turn, (out, along) in enumerate(((length, width), (width, length)) * 2):
+        foot = (
+            floor_pose @ rigid(about_axis(2, turn * np.pi / 2), (0, 0, 0)) @ rigid(about_axis(1, lean), (out / 2, 0, 0))
+        )
+        parts: list[tuple[tuple[float, ...], ...]] = [
+            ((0.002, 0, height / 2), (0.004, along + 2 * spread, height)),
+            ((rim / 2, 0, height), (rim, along + 2 * (spread + rim), 0.012)),
+        ]
+        ribs = np.linspace(-along, along, rng.choice([0, 0, 4, 7]))[1:-1] / 2
+        parts += [((0, y, height / 2), (0.012, rim * 1.5, height)) for y in ribs]
+        solids += _parts(foot, parts, material, envelope.look)
+    return solids
+
+
+def appliance(rng: np.random.Generator, envelope: Solid) -> list[Solid]:
+    """A cabinet, control box or machine that fills `envelope`, at times with handles, knobs or a top plate."""
+    (length, width, height), kind = envelope.size, rng.random()
+    parts: list[tuple[tuple[float, ...], ...]] = [((0, 0, 0), (length, width, height))]
+    if kind < 0.25:
+        rows = np.linspace(-height, height, rng.integers(4, 8))[1:-1] / 2
+        parts += [((-length / 2, 0, z), (0.08 * length, 0.35 * width, 0.03 * height)) for z in rows]
+    elif kind < 0.4:
+        parts.append(((0, 0, height / 2), (1.06 * length, 1.06 * width, 0.05 * height)))
+    solids = _parts(envelope.world_from_solid, parts, "appliance" if rng.random() < 0.85 else "wood", envelope.look)
+    for _ in range(rng.integers(1, 4) * (kind > 0.75)):
+        pose = envelope.world_from_solid @ rigid(
+            np.eye(3), (*rng.uniform(-0.25, 0.25, 2) * (length, width), height / 2)
+        )
+        solids.append(
+            Solid(pose, np.full(3, rng.uniform(0.15, 0.4) * min(length, width)), "plastic", new_look(rng), "cylinder")
+        )
+    return solids
+
+
+def limb(rng: np.random.Generator, start: Array, thickness: float, reach: float, joints: int) -> list[Solid]:
+    """Cylinders joined by balls, from `start` outwards and up: an arm, a robot, a pipe or a cable."""
+    solids, look, heading = [], new_look(rng), rng.uniform(-np.pi, np.pi)
+    for _ in range(joints):
+        heading, length = heading + rng.normal(0, 0.6), reach * rng.uniform(0.5, 1)
+        turn = about_axis(2, heading) @ about_axis(1, np.pi / 2 - abs(rng.normal(0, 0.35)))
+        solids.append(Solid(rigid(turn, start), np.full(3, thickness * 1.25), "plastic", look, "ellipsoid"))
+        size = np.array([thickness, thickness, length])
+        solids.append(Solid(rigid(turn, start + turn[:, 2] * length / 2), size, "plastic", look, "cylinder"))
+        start = start + turn[:, 2] * length
+    return solids
+
+
+def vessel(rng: np.random.Generator, envelope: Solid) -> list[Solid]:
+    """A tin, jar or bottle that stands in `envelope`."""
+    across, height, pose = envelope.size[:2].mean(), envelope.size[2], envelope.world_from_solid
+    size = np.array([across, across * rng.choice([1, 1, 0.7]), height])
+    solids = [Solid(pose, size, "printed" if rng.random() < 0.7 else "appliance", envelope.look, "cylinder")]
+    if rng.random() < 0.4:
+        cap = size * ([0.4, 0.4, 0.5] if height > across else [1.05, 1.05, 0.15])
+        solids.append(Solid(pose @ rigid(np.eye(3), (0, 0, height / 2)), cap, "plastic", new_look(rng), "cylinder"))
+    return solids
+
+
+def oddments(rng: np.random.Generator, count: int, near: float, far: float, largest: float) -> list[Solid]:
+    """Rails, panels, machines, cables and clutter, from `near` to `far` around the origin."""
+    solids = []
+    for angle, reach, kind in rng.uniform([-np.pi, near, 0], [np.pi, far, 1], (count, 3)):
+        size, yaw = rng.uniform(0.2, 1, 3) * largest, angle + np.pi / 2
+        x, y = (reach + size[:2].max() / 2) * np.array([np.cos(angle), np.sin(angle)])
+        spot = Solid(standing(x, y, 0, size, rng.uniform(-3, 3)), size, "plastic", new_look(rng))
+        if kind < 0.2:
+            size = np.array([rng.uniform(2, 8), *rng.uniform(0.05, 0.3, 2)]) * largest
+            solids.append(Solid(standing(x, y, rng.uniform(0, 0.3) * largest, size, yaw), size, "appliance", spot.look))
+        elif kind < 0.3:
+            size = size * (2, 0.08, 1.2)
+            solids.append(Solid(standing(x, y, 0, size, yaw), size, "wood" if kind < 0.24 else "appliance", spot.look))
+        elif kind < 0.42:
+            solids += limb(rng, np.array([x, y, 0.02]), largest * rng.uniform(0.15, 0.6) ** 2, 0.7 * largest, 4)
+        else:
+            solids += (appliance, appliance, furniture, clutter, vessel)[rng.integers(5)](rng, spot)
+    return solids

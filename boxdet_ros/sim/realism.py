@@ -32,18 +32,30 @@ def _wrap(color: Array, wrapped: Array, rng: Rng) -> Array:
     return cv2.add(color, cv2.multiply(cv2.subtract(np.full_like(color, 235), color), opacity, scale=1 / 255))
 
 
+def _gloss(color: Array, view: View, rng: Rng) -> Array:
+    """A lamp's reflection, which lies a little differently on each face."""
+    height, width = view.index.shape
+    spots = rng.uniform(0.1, 0.9, 2) + rng.normal(0, rng.uniform(0.01, 0.08), (len(view.pixels) + 1, 2))
+    spots, reach = spots.astype(np.float32), rng.uniform(0.05, 0.3)
+    across = np.linspace(0, 1, width, dtype=np.float32) - spots[view.index, 0]
+    down = np.linspace(0, 1, height, dtype=np.float32)[:, None] - spots[view.index, 1]
+    glare = rng.uniform(60, 220) / (1 + (across**2 + down**2) / reach**2) ** 2 * (view.faces >= rng.choice([0, 4]))
+    return cv2.add(color, cv2.merge([cv2.blur(glare.astype(np.uint8), (2, 2))] * 3))
+
+
 def weather(scene: Scene, view: View, rng: Rng) -> Array:
     """The view's colour image with contact shade, uneven faces and stretch film, and with the solids lit like their
     backdrop. Otherwise a network learns to find whatever looks pasted in.
     """
     materials = np.array([solid.material for solid in scene.solids] + ["ground"])
     things, color = (materials != "ground")[view.index].view(np.uint8), view.color
-    if not 0 < things.mean() < 1:
-        return color
+    cartons = np.array([solid.is_carton for solid in scene.solids] + [False])
+    if rng.random() < 0.3:
+        color = _gloss(color, view, rng)
     if rng.random() < 0.1:
-        color = _wrap(color, (materials == "carton")[view.index].view(np.uint8), rng)
+        color = _wrap(color, cartons[view.index].view(np.uint8), rng)
     height, width = things.shape
-    own, around = (np.array(cv2.mean(color, mask)[:3]) + 10 for mask in (things, 1 - things))
+    own, around = (np.array(cv2.mean(color, mask if mask.any() else None)[:3]) + 10 for mask in (things, 1 - things))
     tint = (around / around.mean()) ** rng.uniform(0, 0.35) * (around.mean() / own.mean()) ** rng.uniform(0, 0.6)
     matched = cv2.transform(color, np.diag(tint.clip(0.4, 1.5)))
     if rng.random() < 0.5:

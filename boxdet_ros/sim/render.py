@@ -10,7 +10,8 @@ from boxdet_ros.core.camera import Camera
 from boxdet_ros.core.transform import CORNER_SIGNS, invert
 from boxdet_ros.sim import raycast
 from boxdet_ros.sim.scene import Scene, look_at
-from boxdet_ros.sim.textures import Photos, backdrop, face_texture
+from boxdet_ros.sim.surfaces import backdrop, face_texture
+from boxdet_ros.sim.textures import Photos
 
 # The quadric that rounds each shape, in units of the half sizes.
 _QUADRICS = {"cuboid": (0, 0, 0), "cylinder": (1, 1, 0), "ellipsoid": (1, 1, 1), "pillow": (0.45, 0.45, 1)}
@@ -25,7 +26,7 @@ class View:
     """`color` is (H, W, 3) RGB and `depth` (H, W) Z in metres, 0 where nothing is hit.
 
     For each of the scene's solids, `pixels` (N, 7) counts what is seen of each face and `xyxy` (N, 4) bounds it.
-    `index` (H, W) is the solid that each pixel shows, or -1.
+    `index` (H, W) is the solid that each pixel shows, or -1, and `faces` (H, W) its face.
     """
 
     color: Array
@@ -33,6 +34,7 @@ class View:
     pixels: Array
     xyxy: Array
     index: Array
+    faces: Array
 
 
 def _cast(scene: Scene, world_from_camera: Array, camera: Camera) -> tuple[Array, Array, Array, Array]:
@@ -96,4 +98,4 @@ def render(scene: Scene, camera: Camera, photos: Photos = NO_PHOTOS) -> View:
     atlas, pages = _atlas(scene, camera, bodies, pixels, photos)
     color = raycast.shade(bodies, camera.intrinsics, depth, index, faces, atlas, pages, to_lamp, lit, finish)
     depth[index < 0] = 0
-    return View(color, depth, pixels, xyxy, index)
+    return View(color, depth, pixels, xyxy, index, faces)

@@ -9,7 +9,7 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.transform import about_axis, rigid
 
 Shape = Literal["cuboid", "cylinder", "ellipsoid", "pillow"]
-Material = Literal["carton", "card", "wood", "plastic", "printed", "film", "ground"]
+Material = Literal["carton", "retail", "card", "appliance", "wood", "plastic", "printed", "film", "ground"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,11 @@ class Solid:
     material: Material
     look: int
     shape: Shape = "cuboid"
+
+    @property
+    def is_carton(self) -> bool:
+        """Whether it is a shipping carton or a printed retail box."""
+        return self.material in ("carton", "retail")
 
     @property
     def top(self) -> float:
@@ -41,7 +46,7 @@ class Scene:
     cartons: list[Solid] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.cartons = [solid for solid in self.solids if solid.material == "carton"]
+        self.cartons = [solid for solid in self.solids if solid.is_carton]
 
 
 def standing(x: float, y: float, base: float, size: Array, yaw: float = 0.0) -> Array:

@@ -25,7 +25,7 @@ def expose(color: Array, rng: Rng) -> Array:
     return cv2.multiply(blurred, cv2.merge([cv2.convertScaleAbs(gain, alpha=128)] * 3), scale=1 / 128)
 
 
-def _unseen_by_second_view(depth: Array, camera: Camera, baseline: float) -> Array:
+def unseen_by_second_view(depth: Array, camera: Camera, baseline: float) -> Array:
     """Pixels that a second lens or projector, `baseline` to the right, cannot see."""
     there = np.arange(camera.width, dtype=np.float32) - camera.fx * baseline / depth
     return np.asarray(np.minimum.accumulate(there[:, ::-1], axis=1)[:, ::-1] < there - 1)
@@ -40,7 +40,7 @@ def _stereo(depth: Array, camera: Camera, rng: Rng) -> Array:
     disparity += _DISPARITY_NOISE_PX * smooth_noise(rng, camera.height, camera.width, (5, 5))
     holes = smooth_noise(rng, camera.height, camera.width, (9, 9)) > 1.9
     measured = camera.fx * _BASELINE * 32 / np.maximum(np.round(disparity * 32), 1)
-    return np.where(holes | _unseen_by_second_view(depth, camera, _BASELINE), 0, measured)
+    return np.where(holes | unseen_by_second_view(depth, camera, _BASELINE), 0, measured)
 
 
 def _time_of_flight(depth: Array, camera: Camera, rng: Rng) -> Array:
@@ -55,7 +55,7 @@ def _time_of_flight(depth: Array, camera: Camera, rng: Rng) -> Array:
 def _scanner(depth: Array, camera: Camera, rng: Rng) -> Array:
     """Structured light: very fine, with wide projector shadows."""
     measured = depth + 0.0002 * depth * rng.standard_normal(depth.shape, dtype=np.float32)
-    return np.where(_unseen_by_second_view(depth, camera, 0.2), 0, measured)
+    return np.where(unseen_by_second_view(depth, camera, 0.2), 0, measured)
 
 
 SENSORS: dict[str, Callable[[Array, Camera, Rng], Array]] = {

@@ -49,7 +49,7 @@ def cartons_in_view(scene: Scene, camera: Camera, view: View) -> list[Carton]:
     """Every carton with at least one pixel in the image."""
     cartons, camera_from_world = [], invert(scene.world_from_camera)
     for i, (solid, pixels, roi) in enumerate(zip(scene.solids, view.pixels[:, :6], view.xyxy, strict=True)):
-        if solid.material != "carton" or not pixels.any():
+        if not solid.is_carton or not pixels.any():
             continue
         pose = camera_from_world @ solid.world_from_solid
         corners = camera.project(apply(pose, CORNER_SIGNS * solid.size / 2)).astype(np.float32)
@@ -64,6 +64,12 @@ def cartons_in_view(scene: Scene, camera: Camera, view: View) -> list[Carton]:
             Carton(solid, pose, roi.tolist(), face, visible, bool(labelled), outline, corners[_FACE_CORNERS[face]])
         )
     return cartons
+
+
+def region_map(scene: Scene, view: View) -> Array:
+    """(H, W) uint16: 0 where there is no carton, else 8 times a number for the carton, plus its face."""
+    cartons = np.array([solid.is_carton for solid in scene.solids] + [False])
+    return ((8 * np.cumsum(cartons)[view.index] + view.faces) * cartons[view.index]).astype(np.uint16)
 
 
 def is_loaded(carton: Solid, scene: Scene) -> bool:
