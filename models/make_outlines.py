@@ -1,6 +1,6 @@
 """Copy labelled photos to a new YOLO folder, with SAM 2's outline in place of each plain box.
 
-    models/make_outlines.py SOURCE OUT [EVERY]      needs `transformers`; only every EVERY-th photo is outlined
+    models/make_outlines.py SOURCE OUT      needs `transformers`
 
 The outlines are model-labelled. A box stays a box where the mask disagrees with it.
 """
@@ -52,13 +52,13 @@ def outline(logits: Array, box: Array) -> Array:
     return shape if len(shape) > 3 and slip.max() < MAX_SLIP and solid else corners
 
 
-def main(source: Path, out: Path, every: int) -> None:
+def main(source: Path, out: Path) -> None:
     model = Sam2Model.from_pretrained("facebook/sam2.1-hiera-tiny").eval()
     for folder in ("images", "labels"):
         (out / folder).mkdir(parents=True)
-    for i, sample in enumerate(read_source(source)):
+    for sample in read_source(source):
         shapes = [box.reshape(2, 2) for box in sample.xyxy]
-        if i % every == 0 and len(sample.outlines) < len(shapes):
+        if len(sample.outlines) < len(shapes):
             shapes = [outline(*pair) for pair in zip(masks(model, sample), sample.xyxy, strict=True)]
         shapes = [sample.outlines.get(row, shape) for row, shape in enumerate(shapes)]
         (out / "labels" / f"{sample.image.stem}.txt").write_text(format_labels(shapes, sample.classes))
@@ -66,4 +66,4 @@ def main(source: Path, out: Path, every: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]) if len(sys.argv) > 3 else 1)
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -38,7 +38,10 @@ def run(args: Namespace) -> None:
         base = start.design if start else Design("yolo-refb", None, [], 0)
         # With no polygons to learn from, inherited rotated boxes would drift.
         rotated = args.rotated or (base.rotated and any(sample.outlines for sample in train))
-        design = Design(args.arch or base.arch, args.backbone or base.backbone, dataset.names, args.imgsz, rotated)
+        # Outlines are those of cartons, so other classes do not inherit them.
+        outlines = (base.outlines or any(sample.rgbd for sample in train)) and len(dataset.names) == 1
+        arch, backbone = args.arch or base.arch, args.backbone or base.backbone
+        design = Design(arch, backbone, dataset.names, args.imgsz, rotated, outlines)
         trainer = Trainer(starting_network(design, start, args.seed), recipe, args.out)
         args.out.mkdir(exist_ok=True)
     network = trainer.fit(train, val)

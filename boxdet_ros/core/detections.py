@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -9,6 +10,17 @@ import numpy as np
 from boxdet_ros.core.arrays import Array
 
 MAX_DETECTIONS = 1000
+
+
+class Maps(NamedTuple):
+    """What the outline head says of each place: is it on a carton, on a carton's outline, on the fold between two of
+    its faces, and how near its middle.
+    """
+
+    carton: Any
+    outline: Any
+    crease: Any
+    middle: Any
 
 
 def enclosing_rectangles(shapes: Iterable[Array]) -> Array:

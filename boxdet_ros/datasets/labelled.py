@@ -1,4 +1,4 @@
-"""Labelled photos: a dataset YAML, a YOLO folder, or a COCO or CVAT export."""
+"""Labelled photos: a dataset YAML, a YOLO folder, a COCO or CVAT export, or a frame folder."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,13 +13,25 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import Detections, enclosing_rectangles
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.datasets.annotations import find_annotations, read_annotations
-from boxdet_ros.io.files import list_images, read_mapping, read_photo, read_text
+from boxdet_ros.datasets.outlined import LABELS_FILE, FrameLabels, read_frame_labels
+from boxdet_ros.io.files import list_images, read_image, read_mapping, read_photo, read_text
+from boxdet_ros.io.sources.folders import folder_calibration, is_frame_folder, named_images
 
 SPLITS = ("train", "val", "test")
 _CLASS_LISTS = ("obj.names", "labels/classes.txt", "classes.txt")
 _HELD_OUT_EVERY = 10
 _MAX_CLASSES = 10_000
 _MAX_COORDINATE = 1.5  # tools let a box run a little over the border; far more means pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Rgbd:
+    """What a frame has beyond a photo. `regions` is the simulator's exact map of cartons and faces."""
+
+    depth: Path
+    focal_px: float
+    labels: FrameLabels
+    regions: Path | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +49,7 @@ class Sample:
     weight: float = 1.0
     incomplete: bool = False
     faces: bool = False
+    rgbd: Rgbd | None = None
 
     @property
     def shapes(self) -> list[Array]:
@@ -137,8 +150,33 @@ def _images_below(folder: Path) -> Iterator[Path]:
             yield from _images_below(part)
 
 
+def _read_frames(folder: Path) -> list[Sample]:
+    camera, samples = folder_calibration(folder)[0], []
+    if any(camera.distortion):
+        raise BoxdetError(f"{folder}: labelled frames must be rectified, but its calibration has distortion")
+    colors, depths, regions = (named_images(folder, ending) for ending in ("_color", "_depth", "_regions"))
+    size = np.array([camera.width, camera.height])
+    for name, labels in read_frame_labels(folder).items():
+        if name not in colors or name not in depths:
+            raise BoxdetError(f"{folder / LABELS_FILE} lists {name!r}, but {name}_color or {name}_depth is missing")
+        shapes = (np.concatenate(c.outlines) / size for c in labels.cartons if c.state != "sliver" and c.outlines)
+        rgbd = Rgbd(depths[name], camera.fx, labels, regions.get(name))
+        rows = _labels((0, shape.ravel().tolist()) for shape in shapes)
+        samples.append(Sample(colors[name], *rows, incomplete=not labels.complete, rgbd=rgbd))
+    if not samples:
+        raise BoxdetError(f"{folder / LABELS_FILE} lists no frame")
+    return samples
+
+
+def is_labelled_frames(path: Path) -> bool:
+    """Whether it is a frame folder with a `labels.json`."""
+    return (path / LABELS_FILE).exists() and is_frame_folder(path)
+
+
 def read_source(path: Path) -> list[Sample]:
-    """A folder with images at any depth (or its `images/`), or a text file that lists images."""
+    """A folder with images at any depth (or its `images/`), a labelled frame folder, or a file that lists images."""
+    if is_labelled_frames(path):
+        return _read_frames(path)
     if path.is_file():
         images = [_listed_image(path, line.strip()) for line in read_text(path).splitlines() if line.strip()]
     else:
@@ -209,7 +247,12 @@ def _read_yaml(path: Path, wanted: tuple[str, ...]) -> Dataset:
     splits = {
         split: {
             entry: [
-                replace(sample, weight=weights.get(entry, 1.0), incomplete=entry in incomplete, faces=entry in faces)
+                replace(
+                    sample,
+                    weight=weights.get(entry, 1.0),
+                    incomplete=sample.incomplete or entry in incomplete,
+                    faces=entry in faces,
+                )
                 for sample in read_source(_locate(root, entry))
             ]
             for entry in _listed(config.get(split))
@@ -228,7 +271,7 @@ def read_dataset(path: Path, wanted: tuple[str, ...] = ("train", "val")) -> Data
     """Read the `wanted` splits. A bare YOLO folder is one training source."""
     if path.is_dir() and (path / "data.yaml").exists():
         path = path / "data.yaml"
-    if not (path / "labels").is_dir() and (files := find_annotations(path)):
+    if not ((path / "labels").is_dir() or is_labelled_frames(path)) and (files := find_annotations(path)):
         dataset = _read_annotated(files)
     else:
         dataset = _read_folder(path) if path.is_dir() else _read_yaml(path, wanted)
@@ -238,6 +281,16 @@ def read_dataset(path: Path, wanted: tuple[str, ...] = ("train", "val")) -> Data
                 f"{sample.image}: labelled with class {sample.classes.max()}, but the names are {dataset.names}"
             )
     return dataset
+
+
+def load_depth(rgbd: Rgbd, shape: tuple[int, ...]) -> Array:
+    """(H, W) float32 in the file's own unit, for a colour image of this shape."""
+    depth = read_image(rgbd.depth)
+    if depth.shape != shape[:2] or depth.dtype != np.uint16:
+        raise BoxdetError(
+            f"{rgbd.depth}: expected uint16 {shape[:2]}, as its colour is, got {depth.dtype} {depth.shape}"
+        )
+    return depth.astype(np.float32)
 
 
 def load_labelled(sample: Sample, names: list[str]) -> tuple[Array, Detections]:

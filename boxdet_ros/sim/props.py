@@ -148,7 +148,7 @@ def appliance(rng: np.random.Generator, envelope: Solid) -> list[Solid]:
         parts += [((-length / 2, 0, z), (0.08 * length, 0.35 * width, 0.03 * height)) for z in rows]
     elif kind < 0.4:
         parts.append(((0, 0, height / 2), (1.06 * length, 1.06 * width, 0.05 * height)))
-    solids = _parts(envelope.world_from_solid, parts, "appliance" if rng.random() < 0.85 else "wood", envelope.look)
+    solids = _parts(envelope.world_from_solid, parts, "appliance" if rng.random() < 0.95 else "wood", envelope.look)
     for _ in range(rng.integers(1, 4) * (kind > 0.75)):
         pose = envelope.world_from_solid @ rigid(
             np.eye(3), (*rng.uniform(-0.25, 0.25, 2) * (length, width), height / 2)

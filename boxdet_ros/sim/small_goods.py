@@ -15,10 +15,9 @@ from boxdet_ros.sim.scene import Solid, standing
 
 def _product(rng: Rng, retail_share: float = 0.75) -> Solid:
     """A small box at the origin, lying on its largest face."""
-    size = rng.uniform(0.075, 0.27) * np.sort([1, rng.uniform(0.2, 0.95), rng.uniform(0.14, 0.6)])[::-1]
-    return Solid(
-        np.eye(4), np.maximum(size, 0.022), "retail" if rng.random() < retail_share else "carton", new_look(rng)
-    )
+    width = 0.035 + 0.13 * rng.random() ** 1.8
+    size = np.array([min(width * 5 ** rng.random(), 0.28), width, max(width * rng.uniform(0.25, 1), 0.022)])
+    return Solid(np.eye(4), size, "retail" if rng.random() < retail_share else "carton", new_look(rng))
 
 
 def _block(rng: Rng, product: Solid, corner: Array, room: Array, level: float) -> tuple[list[Solid], Array]:
@@ -27,8 +26,8 @@ def _block(rng: Rng, product: Solid, corner: Array, room: Array, level: float) -
     lie = about_axis(2, rng.integers(2) * np.pi / 2) @ lie
     extent, loose, mixed = np.abs(lie) @ product.size, rng.uniform(0.015, 0.07) ** 2, rng.choice([0, 0.5])
     pitch, keep = extent[:2] + loose + 0.0002, rng.choice([1, 1, 0.9, 0.6])
-    counts, layers, solids = (room // pitch).astype(int), max(1, round(level / extent[2])), []
-    slips = rng.uniform(0, 1, counts[1]) * min(room[0] - counts[0] * pitch[0], rng.choice([0.002, 0.012]))
+    counts, layers, solids = (room.clip(0) // pitch).astype(int), max(1, round(level / extent[2])), []
+    slips = rng.uniform(0, 1, counts[1]) * min(room[0] % pitch[0], rng.choice([0.002, 0.012]))
     for column, row in np.ndindex(*counts):
         stack = layers - (rng.random() > keep)
         for layer in range(stack):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
@@ -67,5 +68,10 @@ def training_frame(layout: str, camera: Camera, seed: tuple[int, ...], photos: P
     view = render(scene, camera, replace(photos, backdrop_share=_BACKDROP_SHARE))
     clean = rng.random() < 0.15 and np.median(view.depth) > 1
     depth = measure(view.depth, rng.choice(list(SENSORS)), camera, rng) if clean else rough_depth(view, camera, rng)
-    color = expose(weather(scene, view, rng), rng)
+    color = weather(scene, view, rng)
+    if rng.random() < 0.85:  # the camera's own exposure control
+        color = cv2.convertScaleAbs(
+            color, alpha=min(3, rng.uniform(160, 290) / (np.percentile(color[::8, ::8], 98) + 1))
+        )
+    color = expose(color, rng)
     return Shot(scene, camera, color, depth, cartons_in_view(scene, camera, view)), region_map(scene, view)

@@ -17,7 +17,7 @@ from boxdet_ros.detection.session import find_model
 from boxdet_ros.io.files import replace_file
 from boxdet_ros.training.networks.network import Design, Network
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 has no `outlines` in its design
 
 
 @dataclass(frozen=True)

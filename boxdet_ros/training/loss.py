@@ -1,4 +1,4 @@
-"""Task-aligned assignment, and the loss: cross-entropy, an IoU loss, distribution focal loss and boundary vectors."""
+"""Task-aligned assignment, and the loss: cross-entropy, an IoU loss, distribution focal loss, vectors and maps."""
 
 import math
 from collections.abc import Sequence
@@ -8,14 +8,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from boxdet_ros.core.detections import Maps
 from boxdet_ros.training.networks.head import Prediction
 
-LOSS_NAMES = ("box", "class", "bins", "vectors", "penalty")
+LOSS_NAMES = ("box", "class", "bins", "vectors", "penalty", "maps")
 _GAINS = (5.0, 1.0, 1.5, 2.5)
 _CELLS_AN_OBJECT = 10
 _INCOMPLETE_BACKGROUND = 0.15  # weight of the cells outside all labels, where labels are known to be missing
 _SIDE_SHARES = (0.1, 0.5)  # of a front face: how much a side face that its label leaves out may add
 _WISE_ALPHA, _WISE_DELTA, _WISE_MOMENTUM = 1.9, 3.0, 0.01
+_MAP_GAINS = Maps(carton=4.0, outline=12.0, crease=4.0, middle=8.0)
+_MAP_STRESS = Maps(carton=0.0, outline=2.0, crease=2.0, middle=0.0)  # lines are rare, so a missed one costs more
 _EPS = 1e-9
 
 
@@ -105,6 +108,14 @@ def whole_carton(face: Tensor, predicted: Tensor) -> Tensor:
     return torch.where((over > over.roll(2, 1)) & (over > _SIDE_SHARES[0]) & (over < _SIDE_SHARES[1]), predicted, face)
 
 
+def _map_loss(logits: Tensor, maps: Tensor) -> Tensor:
+    """Cross-entropy of (B, 4, h, w) logits against `targets.wanted_maps` of each image."""
+    sums, known = maps.unbind(3)
+    wanted = sums / known.clamp(min=_EPS)
+    weight = known * logits.new_tensor(_MAP_GAINS) * (1 + wanted * logits.new_tensor(_MAP_STRESS))
+    return functional.binary_cross_entropy_with_logits(logits.permute(0, 2, 3, 1), wanted, weight) * len(_MAP_GAINS)
+
+
 class Criterion:
     """The loss. With `wise`, boxes learn by Wise-IoU v3, and `mean_miss` is its running mean of 1 - IoU."""
 
@@ -121,8 +132,8 @@ class Criterion:
         focus = outlier / (_WISE_DELTA * _WISE_ALPHA ** (outlier - _WISE_DELTA))
         return focus * torch.exp(_centre_gap(a, b) / _hull_diagonal(a, b).detach()) * miss
 
-    def __call__(self, prediction: Prediction, targets: Sequence[Target]) -> Tensor:
-        """(5,) weighted terms, in the order of `LOSS_NAMES`."""
+    def __call__(self, prediction: Prediction, targets: Sequence[Target], maps: Tensor | None = None) -> Tensor:
+        """(6,) weighted terms, in the order of `LOSS_NAMES`."""
         xyxy, scores = prediction.xyxy.transpose(1, 2), prediction.logits.detach().sigmoid()
         wanted, weight, matches = torch.zeros_like(scores), torch.ones_like(scores), []
         for image, target in enumerate(targets):
@@ -145,4 +156,5 @@ class Criterion:
             else _vector_loss(prediction.vectors[images, :, cells], vectors, known) @ quality,
         ]
         weighted = torch.stack(terms) * scores.new_tensor(_GAINS) / quality.sum().clamp(min=len(targets))
-        return torch.cat([weighted, scores.new_zeros(1) + prediction.penalty])
+        drawn = 0.0 if prediction.maps is None or maps is None else _map_loss(prediction.maps, maps)
+        return torch.cat([weighted, *(scores.new_zeros(1) + term for term in (prediction.penalty, drawn))])

@@ -136,8 +136,9 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = self.recipe.lr * group["rate"] * learning_rate(self.step, steps)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-            prediction = self._together(batch[0].to(self.device))
-        terms = self.criterion(prediction, [Target(*(part.to(self.device) for part in target)) for target in batch[1]])
+            prediction = self._together(*(part.to(self.device) for part in batch.inputs))
+        targets = [Target(*(part.to(self.device) for part in target)) for target in batch.targets]
+        terms = self.criterion(prediction, targets, None if batch.maps is None else batch.maps.to(self.device))
         self.optimizer.zero_grad()
         terms.sum().backward()  # type: ignore[no-untyped-call]
         if not math.isfinite(torch.nn.utils.clip_grad_norm_(self.network.parameters(), 10.0, foreach=True)):
@@ -154,9 +155,8 @@ class Trainer:
 
     def fit(self, train: list[Sample], val: list[Sample]) -> Network:
         """Train to the recipe's last step and return the averaged network."""
-        batches = Batches(
-            train, self.network.design.imgsz, self.recipe.crop, self.recipe.batch, self.recipe.seed, self.recipe.augment
-        )
+        design, recipe = self.network.design, self.recipe
+        batches = Batches(train, design.imgsz, recipe.crop, recipe.batch, recipe.seed, recipe.augment, design.outlines)
         world, leads = world_size(), rank() == 0
         period = self.recipe.steps or max(1, batches.steps_an_epoch // world)
         steps, saved, losses = self.recipe.steps or self.recipe.epochs * period, time.monotonic(), []

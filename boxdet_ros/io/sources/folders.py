@@ -17,14 +17,15 @@ from boxdet_ros.io.frames import make_frame
 from boxdet_ros.io.sources.calibration import Calibration, read_calibration
 
 
-def _named(folder: Path, ending: str) -> dict[str, Path]:
+def named_images(folder: Path, ending: str) -> dict[str, Path]:
+    """The images called NAME + `ending`, by NAME."""
     return {path.stem.removesuffix(ending): path for path in list_images(folder) if path.stem.endswith(ending)}
 
 
 def is_frame_folder(path: Path) -> bool:
     """Whether a folder holds RGB-D frames, as opposed to photos."""
     return path.is_dir() and bool(
-        _named(path, "_depth") or (_named(path, "_color") and (path / "camera.json").exists())
+        named_images(path, "_depth") or (named_images(path, "_color") and (path / "camera.json").exists())
     )
 
 
@@ -53,8 +54,8 @@ def read_folder(folder: Path, depth_scale: float = 0.0) -> Iterator[Frame | Resu
     """
     (camera, up, own_scale), colors, depths = (
         folder_calibration(folder),
-        _named(folder, "_color"),
-        _named(folder, "_depth"),
+        named_images(folder, "_color"),
+        named_images(folder, "_depth"),
     )
     for name in sorted({*colors, *depths}):
         header = Header(name)

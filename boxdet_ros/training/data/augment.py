@@ -8,15 +8,19 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import enclosing_rectangles
-from boxdet_ros.datasets.labelled import Sample
+from boxdet_ros.datasets.labelled import Sample, load_depth
 from boxdet_ros.detection import vectors
 from boxdet_ros.detection.letterbox import PAD_VALUE, resize
+from boxdet_ros.detection.relief import encode_relief, no_relief
 from boxdet_ros.io.files import read_photo
 from boxdet_ros.training.data.lighting import relight
+from boxdet_ros.training.data.targets import region_codes, wanted_maps
 
 Rng = np.random.Generator
 _SCALES = (0.55, 1.3)  # of the size that the photo would have at inference
 _MOSAIC_SHARE, _TURNED_SHARE, _OCCLUDED_SHARE = 0.12, 0.2, 0.15
+_BENT_SHARE = 0.3
+_NO_DEPTH_SHARE, _DARK_SHARE = 0.12, 0.04  # of RGB-D frames, so that one model serves photos and the dark too
 _OCCLUDED_AREA = (0.05, 0.25)
 _KEPT_AREA = 0.2  # a label cut to less than this share by the window is dropped, and its place marked incomplete
 _MIN_SIDE_PX = 5
@@ -37,13 +41,21 @@ class Labels(NamedTuple):
     incomplete: Array
 
 
-def _warp(image: Array, rng: Rng) -> Array:
-    """Bend lines by about a pixel, as wear does to cartons and no renderer does."""
-    height, width = image.shape[:2]
-    shift = cv2.resize(rng.normal(0, 0.8, (height // 20 + 2, width // 20 + 2, 2)).astype(np.float32), (width, height))
+class Window(NamedTuple):
+    """An (H, W, 3) image with its labels. For a network with outlines, its `relief` and `targets.wanted_maps` too."""
+
+    image: Array
+    labels: Labels
+    relief: Array | None = None
+    maps: Array | None = None
+
+
+def _bend(rng: Rng, height: int, width: int) -> Array:
+    """(H, W, 2) places to read, which bend lines by about a pixel, as wear does to cartons and no renderer does."""
+    shift = cv2.resize(rng.normal(0, 0.7, (height // 20 + 2, width // 20 + 2, 2)).astype(np.float32), (width, height))
     shift[..., 0] += np.arange(width)
     shift[..., 1] += np.arange(height)[:, None]
-    return cv2.remap(image, shift, np.empty(0), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return shift
 
 
 def occlude(image: Array, box: Array, rng: Rng) -> None:
@@ -92,9 +104,8 @@ def _labels(sample: Sample, shapes: list[Array], cell: Array) -> Labels:
     )
 
 
-def _tile(sample: Sample, imgsz: int, image: Array, cell: Array, rng: Rng | None, lit: bool = False) -> Labels:
-    """Fill the `cell` of `image` from one photo; with no `rng`, from its middle. `lit` adds random light."""
-    photo, room = read_photo(sample.image), cell[2:] - cell[:2]
+def _placing(sample: Sample, photo: Array, imgsz: int, room: Array, rng: Rng | None) -> tuple[Array, Array, Array]:
+    """The size (2,) that the photo is scaled to, and the turn (2, 2) and shift (2,) that then put it in `room`."""
     scale, turn, focus = np.full(2, imgsz / max(photo.shape[:2])), np.eye(2), np.full(2, 0.5)
     if rng is not None:
         scale *= np.exp(rng.uniform(*np.log(_SCALES)) + rng.normal(0, 0.09) * np.array([1, -1]))
@@ -103,42 +114,62 @@ def _tile(sample: Sample, imgsz: int, image: Array, cell: Array, rng: Rng | None
             focus = sample.xyxy[rng.integers(len(sample.xyxy))].reshape(2, 2).mean(axis=0) + rng.normal(0, 0.1, 2)
     size = np.maximum(photo.shape[1::-1] * scale, 2).astype(int)
     focus = (focus * size).clip(np.minimum(room / 2, size - room / 2), np.maximum(room / 2, size - room / 2))
-    shift = np.round(room / 2 - turn @ focus)
-    # OpenCV counts from the middle of the first pixel; labels count from its corner.
-    motion = np.c_[turn, shift + turn.sum(axis=1) / 2 - 0.5]
-    part = cv2.warpAffine(resize(photo, *size.tolist()), motion, room.tolist(), borderValue=(PAD_VALUE,) * 3)
-    image[cell[1] : cell[3], cell[0] : cell[2]] = relight(part, rng) if lit and rng is not None else part
-    return _labels(sample, [(shape * size) @ turn.T + shift + cell[:2] for shape in sample.shapes], cell)
+    return size, turn, np.round(room / 2 - turn @ focus)
 
 
-def plain_window(sample: Sample, imgsz: int) -> tuple[Array, Labels]:
+def _motion(linear: Array, shift: Array) -> Array:
+    """(2, 3) for OpenCV, which counts from the middle of the first pixel; labels count from its corner."""
+    return np.c_[linear, shift + linear.sum(axis=1) / 2 - 0.5]
+
+
+def _tile(sample: Sample, imgsz: int, cell: Array, outlines: bool, rng: Rng | None, lit: bool = False) -> Window:
+    """The `cell` of a window, from one photo; with no `rng`, from its middle. `lit` adds random light."""
+    photo, room = read_photo(sample.image), cell[2:] - cell[:2]
+    size, turn, shift = _placing(sample, photo, imgsz, room, rng)
+    labels = _labels(sample, [(shape * size) @ turn.T + shift + cell[:2] for shape in sample.shapes], cell)
+    image = cv2.warpAffine(
+        resize(photo, *size.tolist()), _motion(turn, shift), room.tolist(), borderValue=(PAD_VALUE,) * 3
+    )
+    image = relight(image, rng) if lit and rng is not None else image
+    bend = _bend(rng, *image.shape[:2]) if rng is not None and rng.random() < _BENT_SHARE else None
+
+    def bent(pixels: Array, method: int) -> Array:
+        return pixels if bend is None else cv2.remap(pixels, bend, np.empty(0), method, borderMode=cv2.BORDER_REPLICATE)
+
+    if not outlines:
+        return Window(bent(image, cv2.INTER_LINEAR), labels)
+    motion, luck = _motion(turn * size / photo.shape[1::-1], shift), 0.5 if rng is None else rng.random()
+    codes = cv2.warpAffine(region_codes(sample, photo.shape), motion, room.tolist(), flags=cv2.INTER_NEAREST)
+    relief = no_relief(image.shape)
+    if sample.rgbd and luck > _NO_DEPTH_SHARE:
+        depth = load_depth(sample.rgbd, photo.shape)
+        relief = encode_relief(depth, sample.rgbd.focal_px, cv2.invertAffineTransform(motion), image.shape)
+        if rng is not None and luck > 1 - _DARK_SHARE:
+            image = rng.integers(0, rng.integers(1, 12), image.shape, np.uint8) + np.uint8(130 * rng.random() ** 3)
+    return Window(bent(image, cv2.INTER_LINEAR), labels, relief, wanted_maps(bent(codes, cv2.INTER_NEAREST)))
+
+
+def plain_window(sample: Sample, imgsz: int, outlines: bool = False) -> Window:
     """The whole photo in an (imgsz, imgsz, 3) image, with no augmentation."""
-    image = np.empty((imgsz, imgsz, 3), np.uint8)
-    return image, _tile(sample, imgsz, image, np.array([0, 0, imgsz, imgsz]), None)
+    return _tile(sample, imgsz, np.array([0, 0, imgsz, imgsz]), outlines, None)
 
 
 def training_window(
-    first: Sample, pool: Sequence[Sample], imgsz: int, side: int, rng: Rng, harsh: bool = True
-) -> tuple[Array, Labels]:
-    """A (side, side, 3) image with its labels. Some `harsh` ones are occluded, or mosaics with photos of `pool`."""
-    image = np.empty((side, side, 3), np.uint8)
-    x, y = (rng.uniform(0.35, 0.65, 2) * side).astype(int) if harsh and rng.random() < _MOSAIC_SHARE else (side, side)
-    cells = [(left, top, right, bottom) for left, right in ((0, x), (x, side)) for top, bottom in ((0, y), (y, side))]
-    scaled = imgsz if x == side else imgsz * 2 // 3
-    tiles = [
-        _tile(
-            pool[int(rng.integers(len(pool)))] if i else first,
-            scaled,
-            image,
-            np.array(cell),
-            rng,
-            harsh or rng.random() < 0.4,
+    first: Sample, pool: Sequence[Sample], imgsz: int, side: int, rng: Rng, harsh: bool = True, outlines: bool = False
+) -> Window:
+    """A window of (side, side). Some `harsh` ones are occluded, or mosaics with photos of `pool`."""
+    if harsh and first.rgbd is None and rng.random() < _MOSAIC_SHARE:
+        x, y = 2 * (rng.uniform(0.35, 0.65, 2) * side / 2).astype(int)
+        cells = np.array([(0, 0, x, y), (x, 0, side, y), (0, y, x, side), (x, y, side, side)])
+        samples = [first, *(pool[i] for i in rng.integers(len(pool), size=3))]
+        tiles = [_tile(s, imgsz * 2 // 3, cell, outlines, rng, True) for s, cell in zip(samples, cells, strict=True)]
+        images, labels, *dense = zip(*tiles, strict=True)
+        image, *joined = (
+            np.vstack([np.hstack(parts[:2]), np.hstack(parts[2:])]) for parts in (images, *dense[: 2 * outlines])
         )
-        for i, cell in enumerate(cells)
-        if cell[2] > cell[0] and cell[3] > cell[1]
-    ]
-    labels = Labels(*(np.concatenate(column) for column in zip(*tiles, strict=True)))
-    if harsh and rng.random() < _OCCLUDED_SHARE:
-        for box in labels.xyxy[rng.random(len(labels.xyxy)) < 0.4]:
-            occlude(image, box, rng)
-    return _warp(image, rng) if rng.random() < 0.35 else image, labels
+        return Window(image, Labels(*map(np.concatenate, zip(*labels, strict=True))), *joined)
+    window = _tile(first, imgsz, np.array([0, 0, side, side]), outlines, rng, harsh or rng.random() < 0.4)
+    if harsh and first.rgbd is None and rng.random() < _OCCLUDED_SHARE:
+        for box in window.labels.xyxy[rng.random(len(window.labels.xyxy)) < 0.4]:
+            occlude(window.image, box, rng)
+    return window

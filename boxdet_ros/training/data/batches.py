@@ -2,27 +2,35 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from boxdet_ros.core.arrays import Array
 from boxdet_ros.datasets.labelled import Sample
-from boxdet_ros.training.data.augment import Labels, plain_window, training_window
+from boxdet_ros.training.data.augment import Window, plain_window, training_window
 from boxdet_ros.training.loss import Target
 
-Batch = tuple[Tensor, list[Target]]
+
+class Batch(NamedTuple):
+    """The network's `inputs`, each image's `targets`, and for a network with outlines the wanted `maps`."""
+
+    inputs: list[Tensor]
+    targets: list[Target]
+    maps: Tensor | None
 
 
-def as_batch(windows: Sequence[tuple[Array, Labels]]) -> Batch:
+def as_batch(windows: Sequence[Window]) -> Batch:
     """Windows of one size as tensors."""
+    images, labels, reliefs, maps = zip(*windows, strict=True)
     targets = [
-        Target(*(torch.from_numpy(part.astype(np.float32) if part.dtype.kind == "f" else part) for part in labels))
-        for _, labels in windows
+        Target(*(torch.from_numpy(part.astype(np.float32) if part.dtype.kind == "f" else part) for part in each))
+        for each in labels
     ]
-    return torch.from_numpy(np.stack([image for image, _ in windows])), targets
+    stacks = [torch.from_numpy(np.stack(parts)) for parts in (images, reliefs, maps) if parts[0] is not None]
+    return Batch(stacks[:2], targets, stacks[2] if len(stacks) > 2 else None)
 
 
 class Batches(Dataset[Batch]):
@@ -30,7 +38,17 @@ class Batches(Dataset[Batch]):
 
     calm_step = math.inf
 
-    def __init__(self, samples: Sequence[Sample], imgsz: int, crop: int, batch: int, seed: int, augment: bool) -> None:
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        imgsz: int,
+        crop: int,
+        batch: int,
+        seed: int,
+        augment: bool,
+        outlines: bool = False,
+    ) -> None:
+        self.outlines = outlines
         self.imgsz, self.crop, self.batch, self.seed, self.augment = imgsz, crop, batch, seed, augment
         self.samples, self.totals = samples, np.cumsum([sample.weight for sample in samples])
         self.steps_an_epoch = max(1, round(self.totals[-1] / batch))
@@ -44,9 +62,9 @@ class Batches(Dataset[Batch]):
             self.epoch, self.order = epoch, [self.samples[i] for i in np.searchsorted(self.totals, marks)]
         rng = np.random.default_rng([self.seed, 1, step])
         windows = [
-            training_window(sample, self.order, self.imgsz, self.crop, rng, step < self.calm_step)
+            training_window(sample, self.order, self.imgsz, self.crop, rng, step < self.calm_step, self.outlines)
             if self.augment
-            else plain_window(sample, self.imgsz)
+            else plain_window(sample, self.imgsz, self.outlines)
             for sample in self.order[place * self.batch : (place + 1) * self.batch]
         ]
         return as_batch(windows)

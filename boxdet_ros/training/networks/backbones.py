@@ -79,8 +79,16 @@ class PretrainedBackbone(nn.Module):
         for parameter in self.body.parameters():
             parameter.requires_grad, parameter.grad = parameter.grad is None, None
         self.pool = SPPF(maps[3].shape[1], top_width) if top_width else nn.Identity()
+        self.detail_width = maps[0].shape[1]
         self.widths = (maps[1].shape[1], maps[2].shape[1], top_width or maps[3].shape[1])
 
     def forward(self, x: Tensor) -> list[Tensor]:
         _, fine, middle, coarse = self.body(x)
         return [fine, middle, self.pool(coarse)]
+
+    def joined(self, x: Tensor, extra: Tensor) -> list[Tensor]:
+        """The maps from stride 4 up, with `extra` added to the one at stride 8 and so to all that follows it."""
+        stage = self.body.get_submodule(self.body.feature_info.module_name()[1])
+        with stage.register_forward_hook(lambda _stage, _input, output: output + extra):
+            detail, fine, middle, coarse = self.body(x)
+        return [detail, fine, middle, self.pool(coarse)]

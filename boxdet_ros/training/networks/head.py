@@ -20,7 +20,8 @@ _VECTORS_AT_START = (1, 0, 0, 1, -1, 0, 0, -1, 0.5, 0.5, -0.5, 0.5, -0.5, -0.5, 
 
 class Prediction(NamedTuple):
     """Over A cells: `xyxy` (B, 4, A) pixels, `logits` (B, classes, A), `sides` (B, 4, bins, A) raw, `centres` (2, A),
-    `strides` (A,), and `vectors` (B, 17, A) from a rotated head. `penalty` is what blocks add to the loss.
+    `strides` (A,), and `vectors` (B, 17, A) from a rotated head. `penalty` is what blocks add to the loss, and
+    `maps` are the outline head's logits.
     """
 
     xyxy: Tensor
@@ -30,6 +31,7 @@ class Prediction(NamedTuple):
     strides: Tensor
     vectors: Tensor | None
     penalty: Tensor | float = 0.0
+    maps: Tensor | None = None
 
 
 def _separable(c_in: int, c_out: int) -> nn.Sequential:
@@ -50,7 +52,7 @@ def _branch(style: HeadStyle, width: int, hidden: int, biases: Sequence[float], 
     return nn.Sequential(conv(width, hidden, 3), conv(hidden, hidden, 3), last)
 
 
-class DenseHead(nn.Module):
+class BoxHead(nn.Module):
     """A published head, where each side is a distribution over 16 bins; or a `light` one with a shared 3x3 and
     log-distances. Each map has twice the stride of the one before.
     """
