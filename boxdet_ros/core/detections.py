@@ -23,6 +23,39 @@ class Maps(NamedTuple):
     middle: Any
 
 
+class Regions(NamedTuple):
+    """Which carton each cell of a grid shows: `labels` (h, w) int32, 0 for none; and two of its `Maps`, float32.
+
+    The grid's corner is at `origin_px` from the image's corner, and a cell is `cell_px` across and down.
+    """
+
+    labels: Array
+    outline: Array
+    crease: Array
+    origin_px: tuple[float, float]
+    cell_px: tuple[float, float]
+
+    @classmethod
+    def from_labels(cls, labels: Array, origin_px: tuple[float, float], cell_px: tuple[float, float]) -> "Regions":
+        """Masks from elsewhere, whose borders are taken as outlines."""
+        border = cv2.morphologyEx(labels.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
+        blank = np.zeros(labels.shape, np.float32)
+        return cls(np.ascontiguousarray(labels, np.int32), blank + border, blank, origin_px, cell_px)
+
+    def window(self, xyxy: Array) -> Array:
+        """(..., 4) bounds in pixels to the cells that they touch."""
+        cells = (xyxy - self.origin_px * 2) / (self.cell_px * 2)
+        return np.floor(np.add(cells, (1e-6, 1e-6, 1 - 1e-6, 1 - 1e-6))).clip(0, self.labels.shape[::-1] * 2).astype(np.int64)
+
+    def polygons(self, number: int, xyxy: Array) -> list[Array]:
+        """(K, 2) pixels around each part of a region that lies within `xyxy`."""
+        x1, y1, x2, y2 = self.window(xyxy).tolist()
+        # Contours run through the middles of cells; with a row and a column added, they run along their corners.
+        mask = cv2.dilate(np.pad(self.labels[y1:y2, x1:x2] == number, (0, 1)).view(np.uint8), np.ones((2, 2), np.uint8))
+        contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        return [(cv2.approxPolyDP(c, 1.0, True)[:, 0] + (x1, y1)) * self.cell_px + self.origin_px for c in contours]
+
+
 def enclosing_rectangles(shapes: Iterable[Array]) -> Array:
     """(N, 5) the smallest rotated box around each set of (K, 2) points."""
     found = (cv2.minAreaRect(shape.astype(np.float32)) for shape in shapes)
@@ -41,6 +74,9 @@ class Detections:
     `names`.
 
     `rotated` (N, 5), from a model that gives it, is cx, cy, w, h and the angle in radians from +x towards +y.
+
+    With `regions`, `numbers` (N,) is each row's label in them, and `doubts` (N,) from 0 to 1 how likely it is that the
+    region is only part of a carton, or holds two.
     """
 
     xyxy: Array
@@ -48,6 +84,9 @@ class Detections:
     classes: Array
     names: tuple[str, ...] = ("box",)
     rotated: Array | None = None
+    regions: Regions | None = None
+    numbers: Array | None = None
+    doubts: Array | None = None
 
     @classmethod
     def from_rois(cls, xyxy: Array) -> "Detections":
@@ -59,8 +98,17 @@ class Detections:
         return len(self.scores)
 
     def __getitem__(self, rows: Array | slice) -> "Detections":
-        rotated = None if self.rotated is None else self.rotated[rows]
-        return Detections(self.xyxy[rows], self.scores[rows], self.classes[rows], self.names, rotated)
+        columns = ("xyxy", "scores", "classes", "rotated", "numbers", "doubts")
+        return replace(
+            self, **{name: all_rows[rows] for name in columns if (all_rows := getattr(self, name)) is not None}
+        )
+
+    @property
+    def outlines(self) -> list[list[Array]]:
+        """For each row, a (K, 2) polygon in pixels around each part of its region; none without regions."""
+        if self.regions is None or self.numbers is None:
+            return [[] for _ in self.xyxy]
+        return [self.regions.polygons(*pair) for pair in zip(self.numbers.tolist(), self.xyxy, strict=True)]
 
     @property
     def upright(self) -> "Detections":

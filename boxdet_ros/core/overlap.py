@@ -70,3 +70,11 @@ def suppress(corners: Array, xyxy: Array, classes: Array, max_iou: float) -> Arr
             kept[count] = i
             count += 1
     return owners
+
+
+def box_overlaps(a: Array, b: Array) -> Array:
+    """(N, M) intersection over union of (N, 4) and (M, 4) upright boxes."""
+    sides = (np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])).clip(0)
+    areas_a, areas_b = ((box[:, 2] - box[:, 0]) * (box[:, 3] - box[:, 1]) for box in (a, b))
+    shared = sides[..., 0] * sides[..., 1]
+    return shared / (areas_a[:, None] + areas_b - shared + 1e-9)

@@ -148,9 +148,9 @@ def edge_evidence(step: float) -> float:
 
 
 @compiled
-def median(values: Array, count: int) -> float:
-    """The median of `values[:count]`, which are reordered; 0 of none. Quickselect, with nothing allocated."""
-    low, high, middle = 0, count - 1, count // 2
+def quantile(values: Array, count: int, share: float) -> float:
+    """A quantile of `values[:count]`, which are reordered; 0 of none. Quickselect, with nothing allocated."""
+    low, high, middle = 0, count - 1, int(count * share)
     while low < high:
         pivot, i, j = values[middle], low, high
         while i <= j:
@@ -163,6 +163,12 @@ def median(values: Array, count: int) -> float:
                 i, j = i + 1, j - 1
         low, high = (i if j < middle else low), (j if middle < i else high)
     return float(values[middle]) if count else 0.0
+
+
+@compiled_inline
+def median(values: Array, count: int) -> float:
+    """The middle `quantile`."""
+    return quantile(values, count, 0.5)
 
 
 @compiled

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,37 +11,77 @@ import numpy as np
 import onnxruntime
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.core.detections import Detections
+from boxdet_ros.core.detections import Detections, Maps
 from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.core.frame import Frame
 from boxdet_ros.detection.gpu import SQUARE_SIDES_PX, gpu_providers, open_on_gpu, pad_to_square
 from boxdet_ros.detection.heads import Head, decode, identify
 from boxdet_ros.detection.letterbox import MAX_EXCESS, PAD_VALUE, STRIDE, letterbox
+from boxdet_ros.detection.regions import as_regions
+from boxdet_ros.detection.relief import CELL_PX, encode_relief, no_relief
 from boxdet_ros.detection.session import CPU, find_model, int8_twin, open_session
+from boxdet_ros.detection.view import View
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 has no depth input and no outlines
+_HINT_SCORE = 0.05  # a box this unsure still says something about a region
 _MAX_INPUT_PX = 4096
 _FLOAT_INPUTS = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
 
 @dataclass(frozen=True)
 class Detector:
-    """Letterbox, network, decode. `network` takes one (H, W, 3) RGB image; `provider` is the one really in use."""
+    """Letterbox, network, decode. `network` takes one (H, W, 3) RGB image and, if it draws `outlines`, its relief, and
+    returns all its outputs. `provider` is the one really in use.
+    """
 
-    network: Callable[[Array], Array]
+    network: Callable[..., Sequence[Array]]
     head: Head
     limit_hw: tuple[int, int]
     fixed: bool = False
     model: str = ""
     provider: str = ""
     metadata: Mapping[str, str] = field(default_factory=dict)
+    outlines: bool = False
 
     def __call__(self, color: Array, min_score: float, exceed: bool = True) -> Detections:
-        """Detect in a (H, W, 3) uint8 RGB image. See `letterbox` for `exceed`."""
+        """Boxes in a photo, (H, W, 3) uint8 RGB. See `letterbox` for `exceed`."""
         padded, scale, offset = letterbox(color, self.limit_hw, self.fixed, exceed)
-        found = decode(self.network(padded), self.head, min_score)
-        xyxy = ((found.xyxy.reshape(-1, 2, 2) - offset) / scale).clip(0, color.shape[1::-1]).reshape(-1, 4)
-        rotated = None if found.rotated is None else (found.rotated - (*offset, 0, 0, 0)) / (*scale, *scale, 1)
-        return replace(found, xyxy=xyxy, rotated=rotated)[(xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)]
+        outputs = self.network(padded, no_relief(padded.shape)) if self.outlines else self.network(padded)
+        return _in_image(decode(outputs[0], self.head, min_score), scale, offset, color.shape)
+
+    def inputs(self, frame: Frame, view: View | None = None) -> tuple[list[Array], Array, Array]:
+        """What the network is given of a frame; and the scale and offset with `input_xy = xy * scale + offset`."""
+        (x1, y1, x2, y2), zoom = view or View((0, 0, *frame.depth.shape[::-1]), 1.0)
+        limit_hw = self.limit_hw if self.fixed else (round(self.limit_hw[0] * zoom), round(self.limit_hw[1] * zoom))
+        padded, scale, offset = letterbox(frame.color[y1:y2, x1:x2], limit_hw, self.fixed)
+        offset = offset - scale * (x1, y1)
+        if not self.outlines:
+            return [padded], scale, offset
+        depth_from_input = np.c_[np.diag(1 / scale), (0.5 - offset) / scale - 0.5]
+        return [padded, encode_relief(frame.depth, frame.camera.fx, depth_from_input, padded.shape)], scale, offset
+
+    def look(self, frame: Frame, min_score: float, view: View | None = None) -> Detections:
+        """Cartons in an RGB-D frame, with regions if the model gives outlines or masks."""
+        inputs, scale, offset = self.inputs(frame, view)
+        outputs, (x, y), (across, down) = self.network(*inputs), (-offset / scale).tolist(), (1 / scale).tolist()
+        found = decode(outputs[0], self.head, min(min_score, _HINT_SCORE) if self.outlines else min_score)
+        found = _in_image(found, scale, offset, frame.color.shape)
+        if self.outlines:
+            maps = Maps(*(1 / (1 + np.exp(-outputs[1][0].clip(-20, 20)))))
+            found = as_regions(maps, found, (x, y), (CELL_PX * across, CELL_PX * down))
+            found = replace(found, xyxy=found.xyxy.clip(0, frame.depth.shape[::-1] * 2))
+        return found[found.scores >= min_score]
+
+
+def _in_image(found: Detections, scale: Array, offset: Array, shape: tuple[int, ...]) -> Detections:
+    """From the network's pixels to the image's."""
+    xyxy = ((found.xyxy.reshape(-1, 2, 2) - offset) / scale).clip(0, shape[1::-1]).reshape(-1, 4)
+    rotated = None if found.rotated is None else (found.rotated - (*offset, 0, 0, 0)) / (*scale, *scale, 1)
+    regions = found.regions
+    if regions is not None:
+        (x, y), (across, down) = ((regions.origin_px - offset) / scale).tolist(), (regions.cell_px / scale).tolist()
+        regions = regions._replace(origin_px=(x, y), cell_px=(across, down))
+    return replace(found, xyxy=xyxy, rotated=rotated, regions=regions)[(xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)]
 
 
 def _cpu_session(path: Path, threads: int, int8: bool) -> tuple[onnxruntime.InferenceSession, Path]:

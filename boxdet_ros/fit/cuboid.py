@@ -1,162 +1,89 @@
-"""One RoI to one cuboid: the compiled chain."""
+"""One region to one cuboid: the compiled chain."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Pinhole
+from boxdet_ros.core.detections import Regions
 from boxdet_ros.core.jit import compiled
-from boxdet_ros.core.pixels import Roi, Turned, Vector, median, set_row
-from boxdet_ros.fit.plane import (
-    corner_share,
-    dominant_plane,
-    edge_angles,
-    heaviest_patch,
-    plane_axes,
-    plane_tolerance,
-    sample_grid,
-)
-from boxdet_ros.fit.rectangle import find_rectangle
-from boxdet_ros.fit.refine import MAIN_FACE, refine
-from boxdet_ros.fit.seams import taped_edge
-from boxdet_ros.fit.sides import AT_EDGE, find_third_edge
-from boxdet_ros.fit.trim import trim_to_roi
-from boxdet_ros.fit.verify import is_cut, leaves_strip, stands_out, survey_face, survey_roi, survey_sides
+from boxdet_ros.core.pixels import quantile
+from boxdet_ros.fit.edges import STATIONS, read_edge
+from boxdet_ros.fit.marks import CUT, HIDDEN, UNDRAWN, find_marks
+from boxdet_ros.fit.model import FAR_FACE, MAIN_FACE, Cuboid, outward
+from boxdet_ros.fit.plane import MIN_SAMPLES, Plane, Window, main_plane, sample_region
+from boxdet_ros.fit.solver import improve, no_readings, read_depth, read_marks
+from boxdet_ros.fit.start import first_cuboid
+from boxdet_ros.fit.survey import Edges, Foot, Surface, survey_edges, survey_foot, survey_surface
 
-# How far the chain got.
-FITTED, NO_DEPTH, NO_PLANE, NO_RECTANGLE = range(4)
-_MIN_SAMPLES = 16
 _MAX_RANGE = 12.0  # beyond this, no depth camera resolves a carton
+_MAX_EDGES = 9
+_OUTLINE_DOUBT_CELLS, _ROI_DOUBT_PX = 0.7, 5.0
 
 
-class Cuboid(NamedTuple):
-    """The raw result.
+class Fit(NamedTuple):
+    """See `solver.improve` for the `covariance`. `lined` (4,) is whether colour shows each edge of the main face."""
 
-    See `pixels` for `axes` and `bounds`, `refine` for `covariance`, and `edges` for `edges` (4, 6).
-    """
-
-    stage: int
-    axes: Array
-    bounds: Array
+    cuboid: Cuboid
     covariance: Array
-    edges: Array
-    noise: float
-    tolerance: float
-    faces: int  # a bit for each face that gave depth
-    ending: int
-    side_pixel: float
-    seam: int  # from `taped_edge`
-    corner_share: float
-    cut: bool  # by the image's border
-    stands_out: bool
-    leaves_strip: bool
-    side_bulge: float  # this and the next are from `survey_sides`
-    side_share: float
-    face: tuple[float, float, float, float, float]  # from `survey_face`
-    roi: tuple[float, float, float, float]  # from `survey_roi`
+    plane: Plane
+    lined: Array
+    edges: Edges
+    surface: Surface
+    foot: Foot
 
 
 @compiled
-def _failure(stage: int) -> Cuboid:
-    empty = np.zeros((0, 0))
-    return Cuboid(
-        stage,
-        empty,
-        empty,
-        empty,
-        empty,
-        0.0,
-        0.0,
-        0,
-        0,
-        0.0,
-        -1,
-        0.0,
-        False,
-        False,
-        False,
-        0.0,
-        0.0,
-        (0.0, 0.0, 0.0, 0.0, 0.0),
-        (0.0, 0.0, 0.0, 0.0),
+def fit_region(depth: Array, color: Array, k: Pinhole, regions: Regions, number: int, window: Window) -> Fit | None:
+    """None if the region has too little depth."""
+    points, grain = sample_region(depth, k, regions, number, window)
+    if len(points) < MIN_SAMPLES or points[len(points) // 2, 2] > _MAX_RANGE:
+        return None
+    plane = main_plane(points, grain)
+    marks = find_marks(depth, k, regions, number, window, plane)
+    count, pixel = len(marks.kind), quantile(points[:, 2].copy(), len(points), 0.5) / k[0]
+    if count < MIN_SAMPLES:
+        return None
+    cell = pixel * regions.cell_px[0]
+    cuboid, readings = (
+        first_cuboid(points, marks, plane, cell),
+        no_readings(count + len(points) + _MAX_EDGES * STATIONS),
     )
+    for softness in (8.0, 4.0, 4.0):
+        read_marks(cuboid, marks, cell, readings)
+        read_depth(cuboid, points, plane, pixel, readings, count)
+        improve(cuboid, readings, softness)
 
-
-@compiled
-def fit_cuboid(
-    depth: Array, color: Array, k: Pinhole, roi: Roi, turned: Turned, claimed: Array, hint: Vector
-) -> Cuboid:
-    """Fit the cuboid in an RoI that lies inside the image, ignoring depth on the `claimed` (N, 5, 3) solids.
-
-    `turned` is the rotated box, or the RoI again. `hint`, unless zero, is the direction of a neighbour's edge.
-    """
-    samples, columns, spacing, noise = sample_grid(depth, k, roi, turned, claimed)
-    depths, count = np.empty(len(samples)), 0
-    for n in range(len(samples)):
-        if samples[n, 3] > 0 and samples[n, 2] < _MAX_RANGE:
-            depths[count] = samples[n, 2]
-            count += 1
-    if count < _MIN_SAMPLES:
-        return _failure(NO_DEPTH)
-    z = median(depths, count)
-    noise = min(noise, 0.002 * z * (1 + z))  # no usable depth camera is noisier; beyond this it is the object's shape
-    tolerance = plane_tolerance(noise, z)
-    normal, offset, members = dominant_plane(samples, columns, tolerance)
-    patch = heaviest_patch(samples, columns, members, normal, offset)
-    if len(patch) < _MIN_SAMPLES or normal == (0.0, 0.0, 0.0):
-        return _failure(NO_PLANE)
-
-    best, axes, bounds = -math.inf, np.zeros((3, 3)), np.zeros((3, 2))
-    for angle in edge_angles(color, k, samples, columns, patch, spacing, normal, hint, turned):
-        trial_axes, trial_bounds = np.empty((3, 3)), np.full((3, 2), offset)
-        x, y = plane_axes(normal, angle)
-        for i, axis in enumerate((x, y, normal)):
-            set_row(trial_axes, i, axis)
-        score = find_rectangle(
-            depth, color, k, roi, turned, samples, patch, spacing, tolerance, trial_axes, trial_bounds
-        )
-        if score > best:
-            best, axes, bounds = score, trial_axes, trial_bounds
-    if best == -math.inf:
-        return _failure(NO_RECTANGLE)
-
-    edges, ending, faces = np.zeros((4, 6)), 0, 0
-    for attempt in range(3):
-        if attempt == 2 and faces == 1 << MAIN_FACE:
-            break  # no side has moved the main face, so another round would read the same
-        if attempt == 1:
-            trim_to_roi(depth, k, roi, axes, bounds, edges)
-        if attempt:
-            ending, side_pixel = find_third_edge(depth, color, k, roi, tolerance, axes, bounds)
-        covariance, faces = refine(
-            depth, color, k, noise, tolerance, axes, bounds, attempt == 0, ending == AT_EDGE, edges
-        )
-        if not (bounds[0, 1] > bounds[0, 0] and bounds[1, 1] > bounds[1, 0] and bounds[2, 1] < 0):
-            return _failure(NO_RECTANGLE)
-    bounds[2, 0] = min(bounds[2, 0], bounds[2, 1] - 1e-4)
-    face = survey_face(depth, k, tolerance, axes, bounds, MAIN_FACE)
-    side_bulge, side_share = survey_sides(depth, k, noise, tolerance, axes, bounds, faces)
-    cut = is_cut(depth, k, roi, tolerance, axes, bounds)
-    return Cuboid(
-        FITTED,
-        axes,
-        bounds,
+    # Where colour shows an edge that the marks are on, it takes their place.
+    drawn, undrawn, lined = np.zeros((6, 6)), np.zeros((6, 6)), np.zeros(4, np.bool_)
+    for n in range(count):
+        tally = undrawn if marks.kind[n] == UNDRAWN else drawn
+        tally[readings.face[n], readings.end[n]] += -1 if marks.kind[n] in (HIDDEN, CUT) else 1
+    start = count + len(points)
+    for face in range(6):
+        for end in range(FAR_FACE + 1):
+            shown = face == MAIN_FACE and end < 4 and outward(end) * cuboid.faces[end] < 0
+            if drawn[face, end] + undrawn[face, end] + shown < 3 or start == len(readings.face):
+                continue
+            doubt_px = (
+                _ROI_DOUBT_PX
+                if undrawn[face, end] > drawn[face, end]
+                else max(1.5, _OUTLINE_DOUBT_CELLS * regions.cell_px[0])
+            )
+            if read_edge(color, k, cuboid, face, end, doubt_px, readings, start):
+                start += STATIONS
+                lined[end % 4] |= face == MAIN_FACE
+                for n in range(count):
+                    readings.weight[n] *= 0.1 if readings.face[n] == face and readings.end[n] == end else 1
+    improve(cuboid, readings, 8.0)
+    covariance = improve(cuboid, readings, 4.0)
+    return Fit(
+        cuboid,
         covariance,
-        edges,
-        noise,
-        tolerance,
-        faces,
-        ending,
-        side_pixel,
-        taped_edge(color, k, axes, bounds, edges),
-        corner_share(patch, columns),
-        cut,
-        stands_out(depth, k, tolerance, axes, bounds),
-        leaves_strip(depth, k, tolerance, axes, bounds, edges, faces if ending == AT_EDGE else 0),
-        side_bulge,
-        side_share,
-        face,
-        survey_roi(depth, k, roi, samples, tolerance, axes, bounds),
+        plane,
+        lined,
+        survey_edges(cuboid, marks, readings, cell),
+        survey_surface(depth, k, regions, number, cuboid, points, plane.tolerance, pixel),
+        survey_foot(depth, k, cuboid, marks, readings, plane.tolerance, cell),
     )

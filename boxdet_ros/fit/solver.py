@@ -1,0 +1,159 @@
+"""The joint fit: robust Gauss-Newton on three angles and six faces, over depth and lines of sight to edges."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.jit import compiled, compiled_inline
+from boxdet_ros.core.pixels import Vector, cross, dot, moved, row, scaled, set_row, unit
+from boxdet_ros.fit.marks import CREASE, CUT, HIDDEN, UNDRAWN, Marks
+from boxdet_ros.fit.model import (
+    FAR_FACE,
+    MAIN_FACE,
+    Cuboid,
+    above,
+    facing,
+    nearest_face,
+    outward,
+    pass_edge,
+    to_camera,
+    to_local,
+    within,
+)
+from boxdet_ros.fit.plane import Plane
+
+NO_FACE = -1
+# Errors of neighbouring readings go together, so all of a kind count for only this many.
+_DEPTH_READINGS, _MARK_READINGS = 50.0, 24.0
+MIN_FACING = 0.25  # depth on a face that is seen more obliquely is mostly flying pixels
+_MARK_NOISE_CELLS = 0.35
+_ROUNDING_PX = 2.5  # depth this near an edge belongs to neither face
+_LOOSE_ANGLE, _LOOSE_FACE = 0.2, 0.05  # what is not observed stays, to within this
+
+
+class Readings(NamedTuple):
+    """Each `vector` (N, 3) is a point on `face` if its `end` is `NO_FACE`, else a line of sight to the edge where the
+    two meet. `sigma` is in metres, and `weight` is 0 for one that is not used.
+    """
+
+    vector: Array
+    face: Array
+    end: Array
+    sigma: Array
+    weight: Array
+
+
+@compiled
+def no_readings(count: int) -> Readings:
+    """Room for this many."""
+    return Readings(
+        np.zeros((count, 3)), np.full(count, MAIN_FACE), np.full(count, NO_FACE), np.ones(count), np.zeros(count)
+    )
+
+
+@compiled
+def read_depth(cuboid: Cuboid, points: Array, plane: Plane, pixel: float, readings: Readings, start: int) -> None:
+    """Give each point to the face that it is nearest to. `pixel` is the size of one there."""
+    for n in range(len(points)):
+        face, _, other = nearest_face(cuboid, to_local(cuboid, row(points, n)))
+        cosine = facing(cuboid, face)
+        set_row(readings.vector, start + n, row(points, n))
+        readings.face[start + n] = face
+        readings.sigma[start + n] = math.sqrt(plane.noise**2 + 0.0005**2 + (face != MAIN_FACE) * (0.7 * pixel) ** 2)
+        clear = other < -_ROUNDING_PX * pixel and (face == MAIN_FACE or cosine > MIN_FACING)
+        readings.weight[start + n] = clear * min(1.0, _DEPTH_READINGS / len(points))
+
+
+@compiled_inline
+def _distance(cuboid: Cuboid, face: int, end: int, sight: Vector) -> float:
+    """From a line of sight to an edge, which has ends."""
+    (miss, point), along = pass_edge(cuboid, face, end, sight), 2 * (3 - face // 2 - end // 2)
+    return abs(miss) + max(0.0, above(cuboid, along, point), above(cuboid, along + 1, point))
+
+
+@compiled
+def read_marks(cuboid: Cuboid, marks: Marks, cell: float, readings: Readings) -> None:
+    """Give each mark to the nearest edge that it can be on."""
+    for n in range(len(marks.kind)):
+        sight, kind, best = to_local(cuboid, row(marks.sight, n)), marks.kind[n], math.inf
+        for side in range(4):
+            shown, gap = outward(side) * cuboid.faces[side] < 0, _distance(cuboid, MAIN_FACE, side, sight)
+            if gap < best and (marks.on_main[n] or shown == (kind == CREASE)):
+                best, readings.face[n], readings.end[n] = gap, MAIN_FACE, side
+            for end in range(FAR_FACE + 1 if shown and not marks.on_main[n] else 0):
+                gap = math.inf if end // 2 == side // 2 else _distance(cuboid, side, end, sight)
+                if gap < best:
+                    best, readings.face[n], readings.end[n] = gap, side, end
+        set_row(readings.vector, n, row(marks.sight, n))
+        readings.sigma[n] = _MARK_NOISE_CELLS * cell
+        trust = 0.02 if kind == CUT else 0.3 if kind in (HIDDEN, UNDRAWN) else 1.0
+        readings.weight[n] = trust * min(1.0, _MARK_READINGS / len(marks.kind))
+
+
+@compiled
+def _invert(matrix: Array) -> None:
+    """In place, of a positive definite matrix. NumPy's would take longer to compile than the rest of this file."""
+    for p in range(len(matrix)):
+        pivot, matrix[p, p] = matrix[p, p], 1.0
+        for j in range(len(matrix)):
+            matrix[p, j] /= pivot
+        for i in range(len(matrix)):
+            if i != p:
+                factor, matrix[i, p] = matrix[i, p], 0.0
+                for j in range(len(matrix)):
+                    matrix[i, j] -= factor * matrix[p, j]
+
+
+@compiled
+def improve(cuboid: Cuboid, readings: Readings, softness: float) -> Array:
+    """One step, in place. A reading that misses by `softness` sigmas counts for a quarter.
+
+    Returns the (9, 9) covariance of turns about the cuboid's own axes, and of its faces.
+    """
+    normal, right, centre = np.zeros((9, 9)), np.zeros(9), within(cuboid, 0.5, 0.5, 0.5)
+    for i in range(9):
+        normal[i, i] = 1 / (_LOOSE_ANGLE if i < 3 else _LOOSE_FACE) ** 2
+    for n in range(len(readings.face)):
+        if readings.weight[n] == 0:
+            continue
+        face, end, seen = readings.face[n], readings.end[n], to_local(cuboid, row(readings.vector, n))
+        a, b = face // 2, end // 2
+        if end == NO_FACE:
+            end, by_face, by_end = face, 1.0, 0.0
+            miss, point = seen[a] - cuboid.faces[face], scaled(seen, cuboid.faces[face] / seen[a])
+        else:
+            length = math.sqrt(seen[a] ** 2 + seen[b] ** 2)
+            (miss, point), by_face, by_end = pass_edge(cuboid, face, end, seen), -seen[b] / length, seen[a] / length
+        push = (
+            by_face * (a == 0) + by_end * (b == 0),
+            by_face * (a == 1) + by_end * (b == 1),
+            by_face * (a == 2) + by_end * (b == 2),
+        )
+        turn = cross(moved(point, centre, -1.0), push)
+        slopes, columns = (turn[0], turn[1], turn[2], by_face, by_end), (0, 1, 2, 3 + face, 3 + end)
+        weight = readings.weight[n] / readings.sigma[n] ** 2 / (1 + (miss / (softness * readings.sigma[n])) ** 2) ** 2
+        if weight > 0:
+            for i in range(5):
+                right[columns[i]] += weight * slopes[i] * miss
+                for j in range(5):
+                    normal[columns[i], columns[j]] += weight * slopes[i] * slopes[j]
+    _invert(normal)
+    change = np.zeros(9)
+    for i in range(9):
+        for j in range(9):
+            change[i] += normal[i, j] * right[j]
+
+    pivot, turn = to_camera(cuboid, centre), to_camera(cuboid, (change[0], change[1], change[2]))
+    x, z = row(cuboid.axes, 0), row(cuboid.axes, 2)
+    z = unit(moved(z, cross(turn, z), 1.0))
+    y = unit(cross(z, moved(x, cross(turn, x), 1.0)))
+    for axis, direction in enumerate((cross(y, z), y, z)):
+        set_row(cuboid.axes, axis, direction)
+        shift = dot(direction, pivot) - centre[axis]
+        cuboid.faces[2 * axis + 1] += change[4 + 2 * axis] + shift
+        cuboid.faces[2 * axis] = min(
+            cuboid.faces[2 * axis] + change[3 + 2 * axis] + shift, cuboid.faces[2 * axis + 1] - 0.001
+        )
+    return normal

@@ -1,0 +1,1 @@
+"""One region to one cuboid and its covariance. It knows no other box."""
