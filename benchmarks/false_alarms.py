@@ -10,7 +10,7 @@ import numpy as np
 
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.datasets.labelled import load_labelled, read_source
-from boxdet_ros.detection.detector import load_detector
+from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.picking.inspection import look_closely
 
 _MIN_SIDE_PX = 60

@@ -22,7 +22,7 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.settings import Settings
-from boxdet_ros.detection.detector import load_detector
+from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.io.frames import make_frame
 from boxdet_ros.io.outputs.messages import Messages
 from boxdet_ros.io.outputs.overlay import draw_overlay

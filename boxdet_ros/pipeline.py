@@ -12,16 +12,20 @@ from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.result import Result
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
-from boxdet_ros.detection.detector import Detector, load_detector
+from boxdet_ros.detection.detector import Detector
+from boxdet_ros.detection.loading import DEFAULT_MODEL, load_detector
+from boxdet_ros.detection.view import choose_view
 from boxdet_ros.picking.inspection import Inspection
 from boxdet_ros.picking.leftovers import account
-from boxdet_ros.picking.planner import plan_picks
+from boxdet_ros.picking.planner import plan_picks, volumes
 from boxdet_ros.scene.boxes import fit_boxes
 from boxdet_ros.scene.catalogue import Catalogue
 from boxdet_ros.scene.checks import check_camera
 from boxdet_ros.scene.cloud import coarse_cloud
 from boxdet_ros.scene.ground import find_ground
 from boxdet_ros.scene.hidden import complete_hidden_edges
+from boxdet_ros.scene.neighbours import among_neighbours
+from boxdet_ros.scene.rois import with_regions
 from boxdet_ros.scene.sheets import without_sheets
 from boxdet_ros.tracking.axes import settle_axes
 from boxdet_ros.tracking.tracker import Tracker
@@ -51,18 +55,34 @@ class Pipeline:
         """The network, loaded when first used."""
         return load_detector(self.settings.model, self.settings.device, self.settings.threads)
 
+    @cached_property
+    def outliner(self) -> Detector:
+        """The network that turns bare RoIs into regions: the shipped one, unless the chosen one draws outlines."""
+        settings = self.settings
+        return (
+            self.detector if self.detector.outlines else load_detector(DEFAULT_MODEL, settings.device, settings.threads)
+        )
+
+    def detect(self, frame: Frame, rois: Detections | None = None, min_score: float | None = None) -> Detections:
+        """The frame's cartons, each with its region. `rois` take the network's place. This keeps no state."""
+        view = choose_view(frame, volumes(self.settings.workspace, frame)) if rois is None else None
+        if rois is None:
+            rois = self.detector.look(frame, min_score or self.settings.min_score, view)
+        return rois if rois.regions is not None else with_regions(frame, rois, self.outliner.look(frame, 0.0, view))
+
     def __call__(self, frame: Frame, detections: Detections | None = None) -> Result:
         """`detections` take the network's place. A frame that shows the camera to be wrong gives a failed result."""
         settings, start = self.settings, perf_counter()
-        if detections is None:
-            detections = self.detector(frame.color, settings.min_score)
+        detections = self.detect(frame, detections)
         detected = perf_counter()
 
-        boxes, rejected = fit_boxes(frame, detections)
+        fits, rejected = fit_boxes(frame, detections)
+        fits, pictures = among_neighbours(fits)
+        boxes, rejected = [each.box for each in fits], rejected + pictures
         cloud = coarse_cloud(frame, boxes)
         gravity_up = None if frame.fixed_from_camera is None else frame.fixed_from_camera[2, :3]
         ground = find_ground(cloud, boxes, gravity_up, np.array(settings.up) if any(settings.up) else frame.up)
-        complete_hidden_edges(boxes, cloud, frame.camera, ground)
+        complete_hidden_edges(fits, detections, cloud, frame.camera, ground)
         try:
             check_camera(frame, cloud, ground, detections, boxes, rejected, settings)
         except FrameError as error:

@@ -17,7 +17,8 @@ from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.datasets.autolabel import label_frames, varied
 from boxdet_ros.datasets.labelled import Sample
-from boxdet_ros.detection.detector import Detector, load_detector
+from boxdet_ros.detection.detector import Detector
+from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.detection.session import model_files
 from boxdet_ros.evaluation.scoring import examine
 from boxdet_ros.io.files import require_new, spare_inputs, write_image

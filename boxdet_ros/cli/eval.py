@@ -13,7 +13,7 @@ from rich.text import Text
 from boxdet_ros.cli.options import settings_from
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.datasets.labelled import read_dataset
-from boxdet_ros.detection.detector import load_detector
+from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.evaluation.pictures import plot_curves
 from boxdet_ros.evaluation.scoring import Sitting, examine
 from boxdet_ros.io.files import require_new, write_image

@@ -102,8 +102,7 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
     if rois and folder:
         camera = folder_calibration(path).camera
         rois = {name: undistort_rois(xyxy, camera) for name, xyxy in rois.items()}
-    if rois is None:
-        _ = pipeline.detector
+    _ = pipeline.outliner
     # Bad input shows on the first frame, which is read before any compiling.
     first = list(itertools.islice(frames, 1))
     warm_up()
@@ -114,7 +113,7 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
         start, name = perf_counter(), frame.header.name
         if rois is not None and name not in rois:
             return Result.failed(frame.header, FrameError("no_rois", f"{args.rois} has no entry for frame {name!r}"))
-        found = pipeline.detector(frame.color, settings.min_score) if rois is None else Detections.from_rois(rois[name])
+        found = pipeline.detect(frame, None if rois is None else Detections.from_rois(rois[name]))
         return frame, found, 1e3 * (perf_counter() - start)
 
     for step in _ahead(map(detected, itertools.chain(first, frames))):

@@ -37,7 +37,7 @@ class Box:
 
     Faces are numbered 2 * axis + side, the low side first. `face_sigma` (3, 2) is each face's standard deviation along
     its normal, and `main_face` the one that the camera saw best. `tolerance` is how far depth may stray from a face.
-    It is `outlined` if depth alone shows the main face's four edges. `reasons` say why the box must not be picked:
+    `reasons` say why the box must not be picked:
     each is a `Reason`, or the label of an inspector's finding.
     """
 
@@ -52,7 +52,6 @@ class Box:
     rotation_covariance: Array
     main_face: int
     tolerance: float
-    outlined: bool = False
     id: str = ""
     skus: list[str] = field(default_factory=list)
     rests_on: list[str] = field(default_factory=list)

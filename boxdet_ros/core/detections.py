@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.jit import compiled
 
 MAX_DETECTIONS = 1000
 
@@ -21,6 +22,19 @@ class Maps(NamedTuple):
     outline: Any
     crease: Any
     middle: Any
+
+
+@compiled
+def _bounds(labels: Array, highest: int) -> Array:
+    bounds = np.zeros((highest + 1, 4), np.int64)
+    for j in range(labels.shape[0]):
+        for i in range(labels.shape[1]):
+            n = labels[j, i]
+            if 0 < n <= highest:
+                if not bounds[n, 3]:
+                    bounds[n, 0], bounds[n, 1] = i, j
+                bounds[n, 0], bounds[n, 2], bounds[n, 3] = min(bounds[n, 0], i), max(bounds[n, 2], i + 1), j + 1
+    return bounds
 
 
 class Regions(NamedTuple):
@@ -45,11 +59,19 @@ class Regions(NamedTuple):
     def window(self, xyxy: Array) -> Array:
         """(..., 4) bounds in pixels to the cells that they touch."""
         cells = (xyxy - self.origin_px * 2) / (self.cell_px * 2)
-        return np.floor(np.add(cells, (1e-6, 1e-6, 1 - 1e-6, 1 - 1e-6))).clip(0, self.labels.shape[::-1] * 2).astype(np.int64)
+        return (
+            np.floor(np.add(cells, (1e-6, 1e-6, 1 - 1e-6, 1 - 1e-6)))
+            .clip(0, self.labels.shape[::-1] * 2)
+            .astype(np.int64)
+        )
 
-    def polygons(self, number: int, xyxy: Array) -> list[Array]:
-        """(K, 2) pixels around each part of a region that lies within `xyxy`."""
-        x1, y1, x2, y2 = self.window(xyxy).tolist()
+    def windows(self, numbers: Array) -> Array:
+        """(N, 4) bounds of these regions, in cells; empty for one that has none."""
+        return np.asarray(_bounds(self.labels, numbers.max(initial=0))[numbers])
+
+    def polygons(self, number: int, window: list[int]) -> list[Array]:
+        """(K, 2) pixels around each part of a region, given its row of `windows`."""
+        x1, y1, x2, y2 = window
         # Contours run through the middles of cells; with a row and a column added, they run along their corners.
         mask = cv2.dilate(np.pad(self.labels[y1:y2, x1:x2] == number, (0, 1)).view(np.uint8), np.ones((2, 2), np.uint8))
         contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
@@ -108,7 +130,8 @@ class Detections:
         """For each row, a (K, 2) polygon in pixels around each part of its region; none without regions."""
         if self.regions is None or self.numbers is None:
             return [[] for _ in self.xyxy]
-        return [self.regions.polygons(*pair) for pair in zip(self.numbers.tolist(), self.xyxy, strict=True)]
+        windows = self.regions.windows(self.numbers).tolist()
+        return list(map(self.regions.polygons, self.numbers.tolist(), windows))
 
     @property
     def upright(self) -> "Detections":

@@ -9,15 +9,12 @@ class Reason(str, Enum):
     # An RoI gave no box.
     BAD_ROI = "bad_roi"
     NO_DEPTH = "no_depth"
-    NO_FLAT_FACE = "no_flat_face"
     NO_RECTANGLE = "no_rectangle"
     NO_EDGES = "no_edges"
     TOO_LARGE = "too_large"
     TOO_THIN = "too_thin"
     CURVED = "curved"
-    ROUND = "round"
     NOT_A_CUBOID = "not_a_cuboid"
-    DOES_NOT_FILL_ROI = "does_not_fill_roi"
     DUPLICATE = "duplicate"
     FLAT = "flat"
     SHEET = "sheet"
@@ -27,7 +24,6 @@ class Reason(str, Enum):
     EDGE_NOT_SEEN = "edge_not_seen"
     POOR_FIT = "poor_fit"
     AMBIGUOUS = "ambiguous"
-    UNSURE = "unsure"
 
     # The scene, or a setting, bars a pick.
     UP_UNKNOWN = "up_unknown"

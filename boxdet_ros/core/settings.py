@@ -34,9 +34,6 @@ class Settings:
         f"Lowest detection score that is fitted. On photos, which no fit checks, it defaults to {PHOTO_SCORE}.",
         range=(0.001, 1),
     )
-    min_pick_score: float = _setting(
-        0.75, "Lowest score of a pick that has an edge which only colour shows, as in a flush layer.", range=(0, 1)
-    )
     target_frame: str = _setting("", "Frame of the output; empty for the colour camera's.")
     fixed_frame: str = _setting("", "A still frame with z up, for tracking and gravity; empty for none.")
     up: Numbers = _setting(

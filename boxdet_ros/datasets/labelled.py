@@ -14,6 +14,7 @@ from boxdet_ros.core.detections import Detections, enclosing_rectangles
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.datasets.annotations import find_annotations, read_annotations
 from boxdet_ros.datasets.outlined import LABELS_FILE, FrameLabels, read_frame_labels
+from boxdet_ros.detection.inputs import Depth
 from boxdet_ros.io.files import list_images, read_image, read_mapping, read_photo, read_text
 from boxdet_ros.io.sources.folders import folder_calibration, is_frame_folder, named_images
 
@@ -283,14 +284,16 @@ def read_dataset(path: Path, wanted: tuple[str, ...] = ("train", "val")) -> Data
     return dataset
 
 
-def load_depth(rgbd: Rgbd, shape: tuple[int, ...]) -> Array:
-    """(H, W) float32 in the file's own unit, for a colour image of this shape."""
+def depth_of(sample: Sample, shape: tuple[int, ...]) -> Depth | None:
+    """In the file's own unit, for a colour image of this shape; None for a photo."""
+    if (rgbd := sample.rgbd) is None:
+        return None
     depth = read_image(rgbd.depth)
     if depth.shape != shape[:2] or depth.dtype != np.uint16:
         raise BoxdetError(
             f"{rgbd.depth}: expected uint16 {shape[:2]}, as its colour is, got {depth.dtype} {depth.shape}"
         )
-    return depth.astype(np.float32)
+    return Depth(depth.astype(np.float32), rgbd.focal_px)
 
 
 def load_labelled(sample: Sample, names: list[str]) -> tuple[Array, Detections]:

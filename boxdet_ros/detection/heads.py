@@ -11,6 +11,7 @@ from boxdet_ros.core.detections import MAX_DETECTIONS, Detections, rectangle_cor
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.overlap import suppress
 from boxdet_ros.detection import vectors
+from boxdet_ros.detection.masks import with_masks
 
 _EXTRA_COLUMNS = {"detect": 0, "obb": 1, "segment": 32, "vectors": vectors.COLUMNS}
 _NMS_IOU = 0.55  # packed cartons at 45 degrees overlap by 0.3 to 0.45 and must both survive
@@ -76,8 +77,9 @@ def identify(outputs: Sequence[Array], metadata: Mapping[str, str]) -> Head:
     raise BoxdetError(f"it is not a YOLO detect, OBB or segment model ({found})")
 
 
-def decode(output: Array, head: Head, min_score: float) -> Detections:
-    """A model's first output to detections in input pixels, best first."""
+def decode(outputs: Sequence[Array], head: Head, min_score: float) -> Detections:
+    """A model's outputs to detections in input pixels, best first."""
+    output = outputs[0]
     table = output[0] if head.end_to_end else output[0].T
     scores = table[:, 4] if head.end_to_end else output[0, 4 : 4 + len(head.names)].max(axis=0)
     chosen = np.flatnonzero(scores >= min_score)
@@ -94,8 +96,10 @@ def decode(output: Array, head: Head, min_score: float) -> Detections:
     elif head.end_to_end:
         xyxy = table[:, :4]
     names = head.names or ("box", *(f"class{i}" for i in range(1, classes.max(initial=0) + 1)))
-    found = Detections(xyxy, scores, classes, names, rotated)
-    if head.end_to_end:
-        return found[:MAX_DETECTIONS]
-    owners = suppress(found.corners, xyxy, classes, _NMS_IOU if rotated is None else _ROTATED_NMS_IOU)
-    return found[np.flatnonzero(owners == np.arange(len(owners)))[:MAX_DETECTIONS]]
+    found, kept = Detections(xyxy, scores, classes, names, rotated), np.arange(len(scores))
+    if not head.end_to_end:
+        kept = kept[suppress(found.corners, xyxy, classes, _NMS_IOU if rotated is None else _ROTATED_NMS_IOU) == kept]
+    kept = kept[:MAX_DETECTIONS]
+    if head.task == "segment":
+        return with_masks(found[kept], table[kept, -_EXTRA_COLUMNS["segment"] :], outputs[1][0])
+    return found[kept]

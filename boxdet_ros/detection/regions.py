@@ -2,17 +2,18 @@
 
 import numpy as np
 
+from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import MAX_DETECTIONS, Detections, Maps, Regions
 from boxdet_ros.core.overlap import box_overlaps
 from boxdet_ros.detection.basins import find_basins
+from boxdet_ros.detection.relief import CELL_PX
 
 _MIN_CELLS = 24
 
 
-def as_regions(
-    maps: Maps, boxes: Detections, origin_px: tuple[float, float], cell_px: tuple[float, float]
-) -> Detections:
-    """A detection for each region, best first. `boxes` are in the image's pixels."""
+def as_regions(logits: Array, boxes: Detections, origin_px: tuple[float, float]) -> Detections:
+    """A detection for each region, best first, in input pixels. `logits` (4, h, w) are those of `Maps`."""
+    maps, cell_px = Maps(*(0.5 + 0.5 * np.tanh(0.5 * logits))), (float(CELL_PX),) * 2
     basins = find_basins(maps)
     numbers = np.flatnonzero(basins.cells >= _MIN_CELLS)
     xyxy = basins.xyxy[numbers] * (cell_px * 2) + origin_px * 2

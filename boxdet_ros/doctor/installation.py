@@ -34,7 +34,7 @@ def _bridge() -> Check:
 
 
 def _model(settings: Settings) -> Iterator[Check]:
-    from boxdet_ros.detection.detector import load_detector  # ONNX Runtime may be what is broken
+    from boxdet_ros.detection.loading import load_detector  # ONNX Runtime may be what is broken
     from boxdet_ros.detection.session import CPU
 
     for name in (settings.model, *settings.inspectors):

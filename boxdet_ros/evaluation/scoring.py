@@ -8,7 +8,7 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import Detections
-from boxdet_ros.datasets.labelled import Sample, load_labelled
+from boxdet_ros.datasets.labelled import Sample, depth_of, load_labelled
 from boxdet_ros.detection.detector import Detector
 from boxdet_ros.evaluation.detections import CURVE_MIN_SCORE, Scores, score_detections
 from boxdet_ros.evaluation.pictures import draw_errors, errors
@@ -38,9 +38,10 @@ class Sitting:
 def examine(detector: Detector, samples: Sequence[Sample], names: list[str], min_score: float) -> Sitting:
     """Detect in each photo, and score the result."""
     found, truth, times = [], [], []
-    for photo, labels in (load_labelled(sample, names) for sample in samples):
-        start = perf_counter()
-        found.append(detector(photo, min(CURVE_MIN_SCORE, min_score)))
+    for sample in samples:
+        photo, labels = load_labelled(sample, names)
+        depth, start = depth_of(sample, photo.shape), perf_counter()
+        found.append(detector(photo, min(CURVE_MIN_SCORE, min_score), depth=depth))
         times.append(1e3 * (perf_counter() - start))
         truth.append(labels)
     sure = [frame[frame.scores >= min_score] for frame in found]

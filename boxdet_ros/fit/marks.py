@@ -74,7 +74,8 @@ def _mark_rim(
     z = plane.offset / dot(plane.normal, sight) if on_main or inner[2] == 0 else inner[2]
     across = _CLEAR_CELLS * abs(du + dv) * z / k[0] * (1 if on_main else 2)
     rise, kind = dot(plane.normal, outer) - plane.offset, LEVEL
-    if not (0 <= u + 1.5 * du <= depth.shape[1] - 1 and 0 <= v + 1.5 * dv <= depth.shape[0] - 1):
+    on_grid = 0 <= i + 2 * di < regions.labels.shape[1] and 0 <= j + 2 * dj < regions.labels.shape[0]
+    if not (on_grid and 0 <= u + 1.5 * du <= depth.shape[1] - 1 and 0 <= v + 1.5 * dv <= depth.shape[0] - 1):
         kind = CUT
     elif (
         outer[2] > 0 and z - outer[2] > plane.tolerance + _STEEPEST_RISE * across and (rise > MIN_RELIEF or not on_main)

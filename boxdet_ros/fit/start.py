@@ -61,9 +61,10 @@ def first_cuboid(points: Array, marks: Marks, plane: Plane, cell: float) -> Cubo
     for n in range(len(points)):
         if abs(plane.offset - dot(normal, row(points, n))) < plane.tolerance:
             x[count], y[count], count = dot(first, row(points, n)), dot(second, row(points, n)), count + 1
-    spread = math.sqrt(
-        sum([dot(d, d) for d in [moved(row(points, n), middle, -1.0) for n in range(len(points))]]) / len(points)
-    )
+    spread = 0.0
+    for n in range(len(points)):
+        away = moved(row(points, n), middle, -1.0)
+        spread += math.sqrt(dot(away, away)) / len(points)
     angle = _direction(
         x[:voters] - dot(first, middle), y[:voters] - dot(second, middle), votes, max(cell, 0.04 * spread)
     )

@@ -85,7 +85,6 @@ def plan_picks(frame: Frame, space: Space, boxes: list[Box], ground: Ground, set
     for i, box in enumerate(boxes):
         edges = [size for size, source in zip(box.size.tolist(), box.size_source, strict=True) if source != "assumed"]
         faults = {
-            Reason.UNSURE: box.score < settings.min_pick_score and not box.outlined,
             Reason.TILTED: box.normal(TOP) @ up < math.cos(math.radians(settings.max_tilt_deg)),
             Reason.SIZE_LIMIT: not all(settings.edge_limits[0] <= edge <= settings.edge_limits[1] for edge in edges),
             Reason.OUTSIDE_WORKSPACE: len(workspace) and not within(workspace[0], box.position),

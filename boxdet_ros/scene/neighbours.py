@@ -1,51 +1,54 @@
 """Checks that need a box's neighbours."""
 
-from boxdet_ros.core.box import Box
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.box import Rejection
 from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.solids import as_solids, touching
-from boxdet_ros.scene.kept import MAX_OVERLAP, PARALLEL, SKIN, Kept, skin
+from boxdet_ros.scene.boxes import Fitted
 
-_PART = 1.25  # a face this many times larger than another is not a second fit of the same face
+_MAX_OVERLAP = 0.035  # an edge that is out by less leaves the centre safe to pick
+_SMALL_OVERLAP = 0.25  # of a small face's shorter side
 _MAX_GAP = 0.04  # between neighbours in one layer
 _MIN_WALL = 4  # flush boxes that run off the image are a wall of cartons, not a picture, from this many
+_SOME_RELIEF = 0.08  # share of an outline with depth falling away, or of a region on the sides
 
 
-def mark_conflicts(kept: Kept, rivals: list[Box]) -> None:
-    """Bar the boxes that a sound rival sizes differently, that lack a neighbour, or that share space."""
-    solids, skins = kept.solids, kept.skins
-    for rival in rivals:
-        for i in touching(skin(as_solids([rival]), 0, 1.0, SKIN + MAX_OVERLAP / 2, 0.0), skins, -MAX_OVERLAP):
-            box = kept.boxes[i]
-            ratio = rival.size[:2].prod() / box.size[:2].prod()
-            differs = ratio > _PART or (ratio < 1 / _PART and rival.score >= box.score)
-            if differs and box.normal(5) @ rival.normal(5) > PARALLEL and Reason.AMBIGUOUS not in box.reasons:
-                box.reasons.append(Reason.AMBIGUOUS)
-    for i, box in enumerate(kept.boxes):
-        for face in kept.attempts[i].unconfirmed:
-            beside = skin(solids, i, 0.5, _MAX_GAP, 0.0)
-            beside[0, 3] += box.normal(face) * (box.size[face // 2] / 2)
-            beside[0, 4, face // 2] = 0.75 * _MAX_GAP
-            if not box.reasons and not set(touching(beside, skins, 0.0)) - {i}:
-                box.reasons.append(Reason.EDGE_NOT_SEEN)
-        beneath = skin(solids, i, 1.0, 0.75 * MAX_OVERLAP, 0.75 * MAX_OVERLAP)
-        overlapping = touching(skins[i : i + 1], skins, -MAX_OVERLAP)
-        if Reason.POOR_FIT not in box.reasons and {*overlapping, *touching(beneath, solids, -MAX_OVERLAP)} - {i}:
-            box.reasons.append(Reason.POOR_FIT)
+def _skins(solids: Array, tolerances: Array) -> Array:
+    """Each main face as a slab, without the rim in which it may overlap a neighbour."""
+    skins = solids.copy()
+    skins[:, 3] += solids[:, 2] * (solids[:, 4, 2:] - tolerances[:, None])
+    skins[:, 4, :2] -= np.minimum(_MAX_OVERLAP, _SMALL_OVERLAP * 2 * solids[:, 4, :2].min(axis=1, keepdims=True)) / 2
+    skins[:, 4, 2] = tolerances
+    return skins
 
 
-def solid_ones(kept: Kept) -> set[int]:
-    """A box with no relief is real only as part of a flush layer that has some; otherwise it is a picture."""
-    if all(attempt.relief for attempt in kept.attempts):
-        return set(range(len(kept.boxes)))
-    solid, waiting = set(), set(range(len(kept.boxes)))
-    skins = kept.skins
+def _pictures(fitted: list[Fitted], skins: Array) -> set[int]:
+    """A box with no relief is real only as part of a flush layer that has some."""
+    raised = [max(each.fit.edges.drop, each.fit.surface.on_sides) > _SOME_RELIEF for each in fitted]
+    waiting, flat = {i for i, relief in enumerate(raised) if not relief}, set()
     while waiting:
-        layer = [waiting.pop()]
+        layer, reached = [waiting.pop()], set()
         for i in layer:
-            joined = waiting.intersection(touching(skins[i : i + 1], skins, _MAX_GAP))
-            waiting -= joined
-            layer.extend(joined)
-        runs_off = len(layer) >= _MIN_WALL and any(Reason.CUT_BY_BORDER in kept.boxes[i].reasons for i in layer)
-        if runs_off or any(kept.attempts[i].relief for i in layer):
-            solid.update(layer)
-    return solid
+            reached.update(touching(skins[i : i + 1], skins, _MAX_GAP + _MAX_OVERLAP))
+            layer.extend(waiting & reached)
+            waiting -= reached
+        runs_off = len(layer) >= _MIN_WALL and any(Reason.CUT_BY_BORDER in fitted[i].box.reasons for i in layer)
+        if not (runs_off or any(raised[i] for i in reached)):
+            flat.update(layer)
+    return flat
+
+
+def among_neighbours(fitted: list[Fitted]) -> tuple[list[Fitted], list[Rejection]]:
+    """Bar boxes that share space, and reject those that are only pictures."""
+    solids = as_solids([each.box for each in fitted])
+    skins = _skins(solids, np.array([each.box.tolerance for each in fitted]))
+    for i, (box, _, _) in enumerate(fitted):
+        # A box that was only partly seen may reach anywhere, and so casts no doubt.
+        others = [fitted[j].box for j in touching(skins[i : i + 1], skins, 0.0) if j != i]
+        if Reason.POOR_FIT not in box.reasons and any("assumed" not in other.size_source[:2] for other in others):
+            box.reasons.append(Reason.POOR_FIT)
+    flat = _pictures(fitted, skins)
+    kept = [each for i, each in enumerate(fitted) if i not in flat]
+    return kept, [Rejection(fitted[i].box.roi, Reason.FLAT) for i in sorted(flat)]

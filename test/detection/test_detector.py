@@ -8,8 +8,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.errors import BoxdetError
-from boxdet_ros.detection.detector import load_detector
 from boxdet_ros.detection.letterbox import letterbox
+from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.detection.session import MODELS
 from boxdet_ros.evaluation.detections import score_detections
 

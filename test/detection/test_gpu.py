@@ -11,7 +11,7 @@ from scenes import carton, snap
 
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.detection import gpu
-from boxdet_ros.detection.detector import load_detector
+from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.detection.session import CPU
 from boxdet_ros.picking.inspection import look_closely
 

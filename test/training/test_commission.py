@@ -7,7 +7,7 @@ from scenes import ABOVE, CAMERA, carton, snap
 
 from boxdet_ros.datasets.autolabel import varied
 from boxdet_ros.datasets.labelled import read_dataset
-from boxdet_ros.detection.detector import load_detector
+from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.evaluation.significance import compare, photos_needed
 from boxdet_ros.io.files import read_photo, write_image
 from boxdet_ros.io.frames import make_frame

@@ -12,7 +12,7 @@ import torch
 
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.datasets.labelled import Sample, read_source
-from boxdet_ros.detection.detector import load_detector
+from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.detection.session import MODELS
 from boxdet_ros.io.files import write_image
 from boxdet_ros.training.checkpoint import Checkpoint

@@ -8,7 +8,7 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import enclosing_rectangles
-from boxdet_ros.datasets.labelled import Sample, load_depth
+from boxdet_ros.datasets.labelled import Sample, depth_of
 from boxdet_ros.detection import vectors
 from boxdet_ros.detection.letterbox import PAD_VALUE, resize
 from boxdet_ros.detection.relief import encode_relief, no_relief
@@ -141,9 +141,8 @@ def _tile(sample: Sample, imgsz: int, cell: Array, outlines: bool, rng: Rng | No
     motion, luck = _motion(turn * size / photo.shape[1::-1], shift), 0.5 if rng is None else rng.random()
     codes = cv2.warpAffine(region_codes(sample, photo.shape), motion, room.tolist(), flags=cv2.INTER_NEAREST)
     relief = no_relief(image.shape)
-    if sample.rgbd and luck > _NO_DEPTH_SHARE:
-        depth = load_depth(sample.rgbd, photo.shape)
-        relief = encode_relief(depth, sample.rgbd.focal_px, cv2.invertAffineTransform(motion), image.shape)
+    if luck > _NO_DEPTH_SHARE and (depth := depth_of(sample, photo.shape)):
+        relief = encode_relief(*depth, cv2.invertAffineTransform(motion), image.shape)
         if rng is not None and luck > 1 - _DARK_SHARE:
             image = rng.integers(0, rng.integers(1, 12), image.shape, np.uint8) + np.uint8(130 * rng.random() ** 3)
     return Window(bent(image, cv2.INTER_LINEAR), labels, relief, wanted_maps(bent(codes, cv2.INTER_NEAREST)))

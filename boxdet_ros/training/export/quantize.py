@@ -11,33 +11,44 @@ from onnx import helper
 from onnxruntime import quantization
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.datasets.labelled import Sample
-from boxdet_ros.detection.letterbox import PAD_VALUE, letterbox
+from boxdet_ros.datasets.labelled import Sample, depth_of
+from boxdet_ros.detection.inputs import network_inputs
+from boxdet_ros.detection.letterbox import PAD_VALUE
+from boxdet_ros.detection.relief import RELIEF_ZERO
 from boxdet_ros.io.files import read_photo
 from boxdet_ros.training.export.rounding import round_model, survey
 from boxdet_ros.training.networks.network import PIXEL_SCALE
+from boxdet_ros.training.networks.outlines import RELIEF_SCALE
 
 _CALIBRATION_IMAGES = 48
 _SURVEY_IMAGES = 24
 _QUANTIZED = ["Conv", "Relu", "Add", "Concat", "MaxPool", "Resize"]
+_BYTES = {
+    name: {"scale": np.array(scale, np.float32), "zero_point": np.array(zero, np.uint8)}
+    for name, scale, zero in (("images", PIXEL_SCALE, PAD_VALUE), ("relief", RELIEF_SCALE, RELIEF_ZERO))
+}
 
 
 class _Calibration(quantization.CalibrationDataReader):
-    def __init__(self, images: Sequence[Array]) -> None:
-        self.feeds = iter([{"images": image} for image in images])
+    def __init__(self, feeds: Sequence[dict[str, Array]]) -> None:
+        self.feeds = iter(feeds)
 
     def get_next(self) -> dict[str, Array] | None:
         return next(self.feeds, None)
 
 
-def _images(samples: Sequence[Sample], imgsz: int) -> list[Array]:
-    """Photos spread over the training set by their weights, shuffled since only the first are surveyed."""
+def _feeds(samples: Sequence[Sample], imgsz: int, inputs: list[str]) -> list[dict[str, Array]]:
+    """Samples spread over the training set by their weights, shuffled since only the first are surveyed."""
     totals = np.cumsum([sample.weight for sample in samples])
     chosen = np.unique(
         np.searchsorted(totals, (np.arange(_CALIBRATION_IMAGES) + 0.5) * totals[-1] / _CALIBRATION_IMAGES)
     )
-    photos = (read_photo(samples[i].image) for i in np.random.default_rng(0).permutation(chosen))
-    return [letterbox(photo, (imgsz, imgsz), False)[0][None] for photo in photos]
+    feeds = []
+    for i in np.random.default_rng(0).permutation(chosen):
+        photo = read_photo(samples[i].image)
+        images = network_inputs(photo, depth_of(samples[i], photo.shape), (imgsz, imgsz))[0]
+        feeds.append({name: image[None] for name, image in zip(inputs, images, strict=False)})
+    return feeds
 
 
 def _back_to_convolutions(model: onnx.ModelProto, tensors: set[str]) -> set[str]:
@@ -61,14 +72,26 @@ def _around(model: onnx.ModelProto, tensors: set[str]) -> set[str]:
     }
 
 
-def _feed_pixels_directly(model: onnx.ModelProto) -> None:
-    """The image is already 8-bit, so let the first convolution take it as it is, with no pass through floats."""
-    graph = model.graph
-    makers = {name: node for node in graph.node for name in node.output}
-    dequantize = makers[next(node for node in graph.node if node.op_type == "Conv").input[0]]
-    quantize = makers[dequantize.input[0]]
-    quantize.CopyFrom(helper.make_node("Transpose", ["images"], list(quantize.output), perm=[0, 3, 1, 2]))
-    model.CopyFrom(onnx.utils.Extractor(model).extract_model(["images"], ["output"]))
+def _readers(model: onnx.ModelProto) -> dict[str, onnx.NodeProto]:
+    """For each input, the first convolution that it reaches."""
+    sources, readers = {entry.name: entry.name for entry in model.graph.input}, {}
+    for node in model.graph.node:
+        if source := next((sources[name] for name in node.input if name in sources), None):
+            if node.op_type == "Conv":
+                readers.setdefault(source, node)
+            else:
+                sources.update(dict.fromkeys(node.output, source))
+    return readers
+
+
+def _feed_bytes_directly(model: onnx.ModelProto) -> None:
+    """The inputs are already 8-bit, so let the first convolutions take them as they are, with no pass through floats."""
+    makers, readers = {name: node for node in model.graph.node for name in node.output}, _readers(model)
+    for source, reader in readers.items():
+        quantize = makers[makers[reader.input[0]].input[0]]
+        quantize.CopyFrom(helper.make_node("Transpose", [source], list(quantize.output), perm=[0, 3, 1, 2]))
+    inputs, outputs = ([entry.name for entry in entries] for entries in (model.graph.input, model.graph.output))
+    model.CopyFrom(onnx.utils.Extractor(model).extract_model(inputs, outputs))
 
 
 def quantize(source: onnx.ModelProto, samples: Sequence[Sample], imgsz: int) -> onnx.ModelProto:
@@ -77,16 +100,18 @@ def quantize(source: onnx.ModelProto, samples: Sequence[Sample], imgsz: int) -> 
     The head's last convolutions and all that decodes them stay float, since coordinates and scores do not fit in 8
     bits. So do attention gates, and the nodes around a tensor with outliers.
     """
-    model, images = onnx.load_from_string(source.SerializeToString()), _images(samples, imgsz)
+    model = onnx.load_from_string(source.SerializeToString())
+    readers = _readers(model)
+    feeds = _feeds(samples, imgsz, [entry.name for entry in model.graph.input])
     stored = {tensor.name: len(tensor.dims) for tensor in model.graph.initializer}
     every = [node for node in model.graph.node if node.op_type == "Conv"]
     gates = {node.input[0] for node in model.graph.node if node.op_type in ("Sigmoid", "Softmax")}
     floats = _back_to_convolutions(model, {"output", *gates})
     plain = [n for n in every if n.name not in floats and stored.get(n.input[1]) == 4 and set(n.input[1:]) <= {*stored}]
-    found, pixels = survey(model, plain, images[:_SURVEY_IMAGES]), every[0].input[0]
-    floats |= _around(model, found.coarse - {pixels}) - {every[0].name}
+    found = survey(model, plain, feeds[:_SURVEY_IMAGES])
+    exact = {reader.input[0]: [_BYTES[source]] for source, reader in readers.items()}
+    floats |= _around(model, found.coarse - {*exact}) - {reader.name for reader in readers.values()}
     round_model(model, [node for node in plain if node.name not in floats], found)
-    exact = {"scale": np.array(PIXEL_SCALE, np.float32), "zero_point": np.array(PAD_VALUE, np.uint8)}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.onnx"
         onnx.save(model, path)
@@ -94,16 +119,16 @@ def quantize(source: onnx.ModelProto, samples: Sequence[Sample], imgsz: int) -> 
         quantization.quantize_static(
             path,
             path,
-            _Calibration(images),
+            _Calibration(feeds),
             op_types_to_quantize=_QUANTIZED,
             nodes_to_exclude=sorted(floats),
             per_channel=True,
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
             # Ranges are the extremes over all photos: an average would clip the scores of objects that few photos hold.
-            extra_options={"TensorQuantOverrides": {pixels: [exact]}},
+            extra_options={"TensorQuantOverrides": exact},
         )
         logging.disable(logging.NOTSET)
         quantized = onnx.load(path)
-    _feed_pixels_directly(quantized)
+    _feed_bytes_directly(quantized)
     return quantized

@@ -52,8 +52,8 @@ def _patches(node: onnx.NodeProto, x: Array, rng: np.random.Generator) -> Array:
     return np.pad(chosen.swapaxes(0, 1), ((0, 0), (0, 0), (0, 1)), constant_values=1)
 
 
-def survey(model: onnx.ModelProto, convolutions: list[onnx.NodeProto], images: Iterable[Array]) -> Survey:
-    """Run the float model on (1, H, W, 3) images."""
+def survey(model: onnx.ModelProto, convolutions: list[onnx.NodeProto], feeds: Iterable[dict[str, Array]]) -> Survey:
+    """Run the float model on each set of inputs."""
     probe, found, rng = onnx.ModelProto(), Survey(), np.random.default_rng(0)
     probe.CopyFrom(model)
     names = sorted({node.input[0] for node in convolutions})
@@ -62,8 +62,8 @@ def survey(model: onnx.ModelProto, convolutions: list[onnx.NodeProto], images: I
     options.intra_op_num_threads = usable_cores()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(probe.SerializeToString(), options, providers=[CPU])
-    for image in images:
-        maps = {name: value[0] for name, value in zip(names, session.run(names, {"images": image}), strict=True)}
+    for feed in feeds:
+        maps = {name: value[0] for name, value in zip(names, session.run(names, feed), strict=True)}
         for name, x in maps.items():
             spread = np.median(x[:, ::2, ::2].std(axis=(1, 2)))
             found.steps.setdefault(name, []).append(255 * float(spread / (np.ptp(x) + 1e-9)))

@@ -1,1 +1,0 @@
-"""One region to one cuboid and its covariance. It knows no other box."""

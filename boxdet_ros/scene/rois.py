@@ -1,0 +1,96 @@
+"""Bare RoIs to regions, so that they take the same fit as the network's own."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.detections import Detections, Regions
+from boxdet_ros.core.frame import Frame
+from boxdet_ros.core.overlap import box_overlaps
+from boxdet_ros.fit.plane import MIN_SAMPLES, main_plane, sample_region
+
+_SLACK, _SLACK_PX = 0.08, 2.0  # of its side: how far a carton may reach past a detector's RoI
+_INSIDE = 0.8  # of a region, for it to be a part of the RoI's carton
+_GAIN = 0.1  # of overlap with the RoI, for a further part to be taken
+_SAME, _ENOUGH = 0.65, 0.5  # overlaps of bounds: a region that is the RoI's carton, and one that will do
+_CORE = 0.25  # of each side, left out when the RoI's own surface is looked for
+
+
+def _own_surface(frame: Frame, regions: Regions, window: list[int], allowed: Array) -> Array:
+    """Of a window's `allowed` cells, those on the plane that its middle shows."""
+    x1, y1, x2, y2 = window
+    core, across, down = np.zeros_like(regions.labels), int(_CORE * (x2 - x1)), int(_CORE * (y2 - y1))
+    core[y1 + down : y2 - down, x1 + across : x2 - across] = 1
+    k = frame.camera.intrinsics
+    points, grain = sample_region(frame.depth, k, regions._replace(labels=core), 1, (x1, y1, x2, y2))
+    if len(points) < MIN_SAMPLES:
+        return allowed
+    plane = main_plane(points, grain)
+    u, v = (
+        (start + (np.arange(low, high) + 0.5) * cell).astype(int).clip(0, side - 1)
+        for start, cell, low, high, side in zip(
+            regions.origin_px, regions.cell_px, (x1, y1), (x2, y2), frame.depth.shape[::-1], strict=True
+        )
+    )
+    z, (a, b, c) = frame.depth[v[:, None], u], plane.normal
+    height = z * (a * (u - k[2]) / k[0] + b * (v[:, None] - k[3]) / k[1] + c) - plane.offset
+    on = cv2.medianBlur((allowed & (np.abs(height) < plane.tolerance)).view(np.uint8), 3)
+    parts = cv2.connectedComponents(cv2.morphologyEx(on, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)))[1]
+    votes = np.bincount(parts[core[y1:y2, x1:x2] > 0], minlength=2)
+    return np.asarray(parts == 1 + votes[1:].argmax())
+
+
+def _parts(roi: Array, bounds: Array, inside: Array, first: int) -> tuple[list[int], float]:
+    """The rows of `bounds` that together fill an RoI best, starting from one; and their overlap with it."""
+    chosen, span = [first], bounds[first]
+    overlap = float(box_overlaps(roi[None], span[None])[0, 0])
+    while len(others := np.flatnonzero(inside)):
+        spans = np.hstack([np.minimum(bounds[others, :2], span[:2]), np.maximum(bounds[others, 2:], span[2:])])
+        overlaps = box_overlaps(roi[None], spans)[0]
+        if overlaps.max() < overlap + _GAIN:
+            break
+        chosen, span, overlap = [*chosen, int(others[overlaps.argmax()])], spans[overlaps.argmax()], overlaps.max()
+    return chosen, overlap
+
+
+def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detections:
+    """Each RoI takes the `drawn` regions that fill it, as far as they lie in it; failing that, its own surface in depth.
+
+    Of two RoIs on one carton, the better fitting takes it.
+    """
+    regions, numbers = drawn.regions, drawn.numbers
+    if regions is None or numbers is None:
+        raise ValueError("the drawn detections have no regions")
+    size = frame.depth.shape[::-1]
+    xyxy = np.nan_to_num(rois.xyxy).clip(0, size * 2)
+    slack = _SLACK * (xyxy[:, 2:] - xyxy[:, :2]).clip(0) + _SLACK_PX
+    wide = np.hstack([xyxy[:, :2] - slack, xyxy[:, 2:] + slack])
+    overlaps, areas = box_overlaps(xyxy, drawn.xyxy), np.bincount(regions.labels.ravel())[numbers]
+    # A region that is some RoI's carton is no part of another's.
+    owners = np.where(overlaps.max(axis=0, initial=0) > _SAME, overlaps.argmax(axis=0) if len(rois) else -1, -1)
+    labels, doubts, corners = np.zeros_like(regions.labels), np.zeros(len(rois)), np.nan_to_num(rois.corners)
+    for i in np.argsort(-overlaps.max(axis=1, initial=0) * rois.scores, kind="stable").tolist():
+        x1, y1, x2, y2 = window = regions.window(wide[i]).tolist()
+        if x2 <= x1 or y2 <= y1 or not (xyxy[i, 2:] > xyxy[i, :2]).all():
+            continue
+        part, mask = regions.labels[y1:y2, x1:x2], np.zeros((y2 - y1, x2 - x1), np.uint8)
+        polygon = ((corners[i] - regions.origin_px) / regions.cell_px - (x1 + 0.5, y1 + 0.5)).clip(-1e5, 1e5)
+        free = labels[y1:y2, x1:x2] == 0
+        allowed = free & (cv2.fillConvexPoly(mask, polygon.round().astype(np.int32), (1,)) > 0)
+        cells = np.bincount(part[free], minlength=numbers.max(initial=0) + 1)[numbers]
+        inside, taken = (cells > _INSIDE * areas) & ((owners == i) | (owners < 0)), None
+        if inside.any():
+            chosen, overlap = _parts(xyxy[i], drawn.xyxy, inside, int((overlaps[i] * inside).argmax()))
+            taken = np.isin(part, numbers[chosen]) & free if overlap > _ENOUGH else None
+        if (
+            taken is None
+            and len(cells)
+            and np.count_nonzero(allowed & (part == numbers[cells.argmax()])) > allowed.sum() / 2
+        ):
+            taken = allowed & (part == numbers[cells.argmax()])
+        if taken is None:
+            taken = _own_surface(frame, regions, window, allowed & ~np.isin(part, numbers[owners >= 0]))
+        labels[y1:y2, x1:x2][taken] = i + 1
+    return replace(rois, regions=regions._replace(labels=labels), numbers=np.arange(1, len(rois) + 1), doubts=doubts)
