@@ -39,7 +39,8 @@ _STEPS_DOWN = 24
 
 class Edges(NamedTuple):
     """For each of the main face's edges (4,), the share of its length that is `seen`, that only an RoI gives, that is
-    `hidden` behind something, and that is `cut` by the image's border.
+    `hidden` behind something, and that is `cut` by the image's border; and the region of a carton that stands out
+    `against` it, or 0.
 
     `drop` is the share of all marks with depth falling away, and `stray` that of those which lie on no edge.
     """
@@ -48,6 +49,7 @@ class Edges(NamedTuple):
     undrawn: Array
     hidden: Array
     cut: Array
+    against: Array
     drop: float
     stray: float
 
@@ -81,6 +83,7 @@ class Foot(NamedTuple):
 def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) -> Edges:
     """`readings` start with the marks'."""
     found, drops, strays, count = np.zeros((4, 4, STRETCHES)), 0, 0, len(marks.kind)
+    against, lead = np.zeros(4, np.int64), np.zeros(4)
     for n in range(count):
         face, end, kind = readings.face[n], readings.end[n], marks.kind[n]
         miss, point = pass_edge(cuboid, face, end, to_local(cuboid, row(marks.sight, n)))
@@ -94,6 +97,13 @@ def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) 
             if 0.3 < stretch < STRETCHES - 0.3:
                 state = 3 if kind == CUT else 0 if face != MAIN_FACE else 2 if kind == HIDDEN else int(kind == UNDRAWN)
                 found[state, side, int(stretch)] += 1
+                if face == MAIN_FACE:  # a running vote, which the majority wins
+                    rises = (
+                        marks.beyond[n, 2] > 0
+                        and above(cuboid, face, to_local(cuboid, row(marks.beyond, n))) > 1.5 * cell
+                    )
+                    against[side] = against[side] if lead[side] else marks.neighbour[n] * rises
+                    lead[side] += 1 if against[side] == marks.neighbour[n] * rises else -1
     shares = np.zeros((4, 4))
     for side in range(4):
         for stretch in range(STRETCHES):
@@ -101,7 +111,7 @@ def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) 
             for state in range(4):
                 best = state if found[state, side, stretch] > found[best, side, stretch] else best
             shares[best, side] += (found[best, side, stretch] > 0) / STRETCHES
-    return Edges(shares[0], shares[1], shares[2], shares[3], drops / count, strays / count)
+    return Edges(shares[0], shares[1], shares[2], shares[3], against, drops / count, strays / count)
 
 
 @compiled

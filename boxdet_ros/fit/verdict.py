@@ -71,8 +71,6 @@ def judge(fit: Fit, camera: Camera, label: str, score: float, roi: list[float]) 
     )
     if any(cut):
         box.reasons.append(Reason.CUT_BY_BORDER)
-    elif not all(seen):
-        box.reasons.append(Reason.EDGE_NOT_SEEN)
     if misfit > 1:
         box.reasons.append(Reason.POOR_FIT)
     return box

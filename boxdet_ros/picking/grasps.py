@@ -87,7 +87,7 @@ def suction(space: Space, box: Box, solids: Array, i: int, settings: Settings) -
     face = TOP if top_in_view and not (_in_doubt(box, 0) or _in_doubt(box, 1)) else box.main_face
     longer, shorter = _sides(box, face)
     if face == BOTTOM or _in_doubt(box, longer) or _in_doubt(box, shorter):
-        return Reason.SIZE_ASSUMED
+        return Reason.EDGE_NOT_SEEN
     if not (seen := _face_seen(view, box, solid, face)):
         return Reason.FACE_HIDDEN
     radius, reason = settings.cup_diameter / 2, Reason.NO_FLAT_PATCH

@@ -27,7 +27,7 @@ _SAME_FACE = 0.012
 _SHARP = 0.008  # an edge measured no better than this gives way to a support
 _SUPPORT_SIGMA = 0.003
 _TYPICAL_HEIGHT = 0.8  # of the top's shorter side
-_STACKABLE = 0.08  # the lowest carton that is likely to be hidden under another
+_STACKABLE, _FLATTEST = 0.06, 0.35  # no carton under another is taken to be lower than this, or this share of its width
 
 
 def _reaches_under(other: Box, box: Box, side: int) -> bool:
@@ -43,34 +43,50 @@ def _ends_at_foot(each: Fitted, neighbour: Box | None, levels: list[Level]) -> b
         return foot.ending == IN_THE_OPEN
     if neighbour is not None and _reaches_under(neighbour, box, foot.side):
         return True
-    lower = levels and levels[-1].under and levels[-1].drop > box.size[2] + 3 * (box.tolerance + box.face_sigma[2, 0])
-    return not (foot.neighbour or (lower and levels[-1].distance < _ADJACENT))
+    under = next((level for level in levels if level.under and level.distance < _ADJACENT), None)
+    return not (foot.neighbour or (under and under.drop > box.size[2] + 3 * (box.tolerance + box.face_sigma[2, 0])))
 
 
-def _guess(box: Box, levels: list[Level], room: float, hides_deck: bool) -> float:
-    """Size the third edge from what lies around. Returns the longest that it can be."""
+def _doubt_hidden_foot(each: Fitted, by_number: dict[int, Box], up: Array, floor: float | None) -> None:
+    """A front face that ends on the top of a carton may stand on it, or go on down behind it."""
+    box = each.box
+    bottom = box.face_towards(-up)
+    other = by_number.get(int(each.fit.edges.against[bottom])) if bottom < FAR_FACE else None
+    if other is not None and not _reaches_under(other, box, MAIN_FACE):
+        lowest = float((other.corners @ up).min()) if floor is None else floor
+        box.size_source[bottom // 2] = "assumed"
+        box.face_sigma.flat[bottom] += abs(float(box.face_centre(bottom) @ up) - lowest) / SPAN
+
+
+def _guess(box: Box, levels: list[Level], room: float, packed: bool, on_floor: float) -> float:
+    """Size the third edge from what lies around. Returns the longest that it can be.
+
+    A `packed` layer hides its pallet, so the length that would put it `on_floor` is only a bound.
+    """
     seen, (shorter, longer) = float(box.size[2]), sorted(box.size[:2].tolist())
-    levels = [level for level in levels if level.drop < room]
-    column = next((level for level in levels if level.alike and level.distance < _ADJACENT), None)
-    if (support := column or (levels[-1] if levels else None)) is None:
-        size = min(room, max(seen, shorter * _TYPICAL_HEIGHT))
-        box.resize(2, size, max(size - seen, min(room, 1.5 * longer + seen) - size) / SPAN + _SUPPORT_SIGMA, "assumed")
-        return room
-    drop, unseen = support.drop, support.drop - max(seen, _STACKABLE / 2)
-    adjacent = support.distance < _ADJACENT and (support.under or support.alike) and not (hides_deck and not column)
+    near = [level for level in levels if level.distance < _ADJACENT and level.drop < room]
+    typical, longest = max(seen, _TYPICAL_HEIGHT * shorter), min(room, seen + 1.5 * longer)
+    support = next((level for level in near if level.under or level.alike), None)
+    if support is None:
+        # Nothing that was seen reaches under it, so the lowest surface around is only a hint.
+        drop = max((level.drop for level in levels if level.drop < room), default=math.inf)
+        lengths = [seen, min(longest, drop if drop > typical else drop + typical)]
+    else:
+        drop, longest = support.drop, support.drop + 2 * box.tolerance if support.under else room
+        # A like carton beside it may be a lower one on the same floor, and not the next of a column.
+        lengths = [drop] + [level.drop for level in near if level.drop > drop and not (support.under or packed)]
+    lowest = min(_STACKABLE, _FLATTEST * shorter)
+    may_hide = drop > max(seen, lowest) + lowest
     size = (
         drop
-        if unseen < _STACKABLE or (adjacent and drop < 1.05 * longer)
-        else min(drop, max(seen, _TYPICAL_HEIGHT * shorter))
+        if not may_hide
+        or (support and drop < 1.05 * longer and not (packed and abs(drop - on_floor) < 3 * box.tolerance))
+        else min(drop, typical, room)
     )
-    # A lower carton may be hidden under this one; and unless the surface runs under it, it may reach further down.
-    lengths = [drop, drop - 0.75 * unseen * (unseen > _STACKABLE)]
-    lengths += [level.drop for level in levels if level.distance < _ADJACENT and level.drop > drop and not column]
-    if not (support.under or support.alike):
-        lengths.append(min(room, drop + _TYPICAL_HEIGHT * shorter))
+    lengths += [max(seen, min(drop, longest) / 3)] * may_hide
     sigma = _SUPPORT_SIGMA + max(abs(length - size) for length in lengths) / SPAN
     box.resize(2, size, sigma, "support" if size == drop else "assumed")
-    return drop + 2 * box.tolerance if support.under and support.distance < _ADJACENT else room
+    return longest if support else room
 
 
 def _share_heights(boxes: list[Box], vague: dict[int, tuple[float, float]], alike: Array, level: Array) -> None:
@@ -119,13 +135,14 @@ def complete_hidden_edges(
         if level[i]:
             levels = levels_beside(cloud, camera.intrinsics, regions, solids, i, alike[i], least, box.tolerance)
         neighbour = by_number.get(foot.neighbour)
-        if sigma <= _SHARP and _ends_at_foot(each, neighbour, levels):
+        sharp = sigma <= _SHARP and seen > _MIN_HEIGHT
+        if sharp and _ends_at_foot(each, neighbour, levels):
             box.size_source[2] = "measured"
-        elif sigma <= _SHARP and foot.ending == AT_SEAM and neighbour is not None:
+        elif sharp and foot.ending == AT_SEAM and neighbour is not None:
             box.resize(2, seen, math.hypot(sigma, _SUPPORT_SIGMA), "support")
         else:
-            # A packed layer hides its pallet, so the floor beside it is only a bound.
             height = math.inf if ground.level is None else float(box.face_centre(MAIN_FACE) @ up) - ground.level
-            on_floor = bool(levels) and abs(height - levels[-1].drop) < 3 * box.tolerance
-            vague[i] = 0.7 * seen, _guess(box, levels, foot.room, on_floor and alike[i].sum() >= _PACK)
+            vague[i] = 0.7 * seen, _guess(box, levels, foot.room, alike[i].sum() >= _PACK, height)
     _share_heights(boxes, vague, alike, level)
+    for each in fitted if up is not None else ():
+        _doubt_hidden_foot(each, by_number, up, ground.level)

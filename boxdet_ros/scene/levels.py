@@ -16,10 +16,10 @@ from boxdet_ros.scene.cloud import Cloud
 
 LEVEL = math.cos(math.radians(20))
 _SEARCH = 0.25  # how far beside a box its support is looked for
-_MIN_POINTS = 5
-_MAX_LEVELS = 8
-_ONE_SIDED = 0.8  # of a surface's points
-_UNDER, _ALIKE, _CARTON = 4, 5, 6  # kinds of point; 0 to 3 are on no carton, by side
+_NEAR = 0.03  # points this little beyond the nearest help to measure its level
+_MIN_POINTS = 4
+_SECTORS = 16  # around the box, four to a side
+_BARE, _UNDER, _ALIKE, _CARTON = range(4)  # kinds of point
 
 
 class Level(NamedTuple):
@@ -39,44 +39,47 @@ class Level(NamedTuple):
 def levels_beside(
     cloud: Cloud, k: Pinhole, regions: Regions, solids: Array, n: int, alike: Array, least: float, tolerance: float
 ) -> list[Level]:
-    """For solid `n`, from `least` below its top down to the first that is under it."""
+    """For solid `n`, highest first, from `least` below its top. Only the nearest surface in each direction counts."""
     solid, stride = solids[n], cloud.stride
     normal, centre = row(solid, 2), row(solid, 3)
     x1, y1, x2, y2 = window(solid, k, _SEARCH * 0.6, cloud.owners.shape[0] * stride, cloud.owners.shape[1] * stride)
-    most, count = ((x2 - x1) // stride + 1) * ((y2 - y1) // stride + 1), 0
-    drops, distances, kinds = np.empty(most), np.empty(most), np.empty(most, np.int64)
+    drops, distances, kinds = np.full(_SECTORS, math.inf), np.full(_SECTORS, _SEARCH), np.zeros(_SECTORS, np.int64)
+    every, count = np.empty(((x2 - x1) // stride + 1) * ((y2 - y1) // stride + 1)), 0
     for j in range(y1 // stride, y2 // stride):
         for i in range(x1 // stride, x2 // stride):
             if dot(normal, (cloud.normals[j, i, 0], cloud.normals[j, i, 1], cloud.normals[j, i, 2])) < LEVEL:
                 continue
             point = moved((cloud.points[j, i, 0], cloud.points[j, i, 1], cloud.points[j, i, 2]), centre, -1.0)
             drop, x, y = solid[4, 2] - dot(normal, point), dot(row(solid, 0), point), dot(row(solid, 1), point)
-            distance, owner = max(abs(x) - solid[4, 0], abs(y) - solid[4, 1]), cloud.owners[j, i]
-            if drop > least and distance < _SEARCH:
-                kind = int(x > 0) if abs(x) - solid[4, 0] == distance else 2 + int(y > 0)
+            out_x, out_y, owner = abs(x) - solid[4, 0], abs(y) - solid[4, 1], cloud.owners[j, i]
+            distance = max(out_x, out_y)
+            side, along = (
+                (int(x > 0), y / (solid[4, 1] + distance))
+                if out_x > out_y
+                else (2 + int(y > 0), x / (solid[4, 0] + distance))
+            )
+            sector = 4 * side + int(min(max(2 * along + 2, 0), 3))
+            if drop > least and distance < distances[sector] + _NEAR:
+                every[count], count = drop, count + 1
+            if drop > least and distance < distances[sector]:
+                drops[sector], distances[sector] = drop, distance
+                kinds[sector] = _CARTON if label_at(regions, float(i * stride), float(j * stride)) else _BARE
                 if owner >= 0:
                     reaches = outside_by(solids, owner, moved(centre, normal, solid[4, 2] - drop)) < 2 * tolerance
-                    kind = _UNDER if reaches else _ALIKE if alike[owner] else _CARTON
-                elif label_at(regions, float(i * stride), float(j * stride)):
-                    kind = _CARTON
-                drops[count], distances[count], kinds[count], count = drop, distance, kind, count + 1
-    levels, floor, scratch = [], 0.0, np.empty(count)
-    for _ in range(4 * _MAX_LEVELS):
-        highest, nearest, members, tally = math.inf, math.inf, 0, np.zeros(_CARTON + 1)
-        for i in range(count):
-            highest = drops[i] if floor < drops[i] < highest else highest
-        for i in range(count):
-            if highest <= drops[i] < highest + 2.5 * tolerance:
-                scratch[members], nearest, members = drops[i], min(nearest, distances[i]), members + 1
-                tally[kinds[i]] += 1
-        floor = highest + tolerance
-        if members >= _MIN_POINTS:
-            bare = tally[:_UNDER].sum()
-            around = bare >= max(_MIN_POINTS, 0.3 * members) and tally[:_UNDER].max() < _ONE_SIDED * bare
-            under = around or tally[_UNDER] >= _MIN_POINTS
-            levels.append(Level(quantile(scratch, members, 0.5), nearest, under, tally[_ALIKE] >= _MIN_POINTS))
-            if under or len(levels) == _MAX_LEVELS:
-                break
-        elif members == 0:
-            break
+                    kinds[sector] = _UNDER if reaches else _ALIKE if alike[owner] else _CARTON
+    levels, scratch = [], np.empty(count)
+    while drops.min() < math.inf:
+        highest = drops.min()
+        nearest, members, tally, bare_sides = math.inf, 0, np.zeros(4), np.zeros(4)
+        for sector in range(_SECTORS):
+            if drops[sector] < highest + 2.5 * tolerance:
+                nearest, drops[sector] = min(nearest, distances[sector]), math.inf
+                tally[kinds[sector]] += 1
+                bare_sides[sector // 4] += kinds[sector] == _BARE
+        for drop in every[:count]:
+            if highest - tolerance < drop < highest + 2.5 * tolerance:
+                scratch[members], members = drop, members + 1
+        if tally.sum() >= 2 and members >= _MIN_POINTS:
+            under = tally[_UNDER] >= 2 or tally[_BARE] - bare_sides.max() >= 2
+            levels.append(Level(quantile(scratch, members, 0.5), nearest, under, tally[_ALIKE] >= 2))
     return levels

@@ -1,5 +1,7 @@
 """The faces of printed retail boxes. Print runs from edge to edge, as the line between two boxes does."""
 
+import itertools
+
 import cv2
 import numpy as np
 
@@ -66,6 +68,27 @@ def _panel(rng: Rng, image: Array, least: float, most: float) -> Array:
     return image[y : y + size[0], x : x + size[1]]
 
 
+def _sections(rng: Rng, image: Array, photos: Photos, inks: list[Colour]) -> None:
+    """Cut a face from side to side into parts, each of which could pass for a box of its own."""
+    cuts = np.unique((np.r_[0, rng.uniform(0.08, 0.92, rng.integers(1, 5)), 1] * image.shape[1]).astype(int))
+    margin, ruled = int(rng.choice([0, 0, 0.06]) * image.shape[0]), rng.random() < 0.4
+    for start, end in itertools.pairwise(cuts.tolist()):
+        part, kind = image[margin : len(image) - margin, start:end], rng.random()
+        first, second = (inks[i] for i in rng.permutation(len(inks))[:2])
+        if min(part.shape[:2]) < 4:
+            continue
+        if kind < 0.2 and photos.backgrounds:
+            part[:] = photo_crop(rng, photos.backgrounds, *part.shape[:2], 0.1)
+        elif kind < 0.55:
+            part[:] = first
+        if 0.4 < kind < 0.8:
+            _small_print(rng, part, second)
+        elif kind > 0.92:
+            _bar_code(rng, part)
+        if ruled:
+            part[:, 0] = inks[1]
+
+
 def retail_face(look: int, rng: Rng, photos: Photos, height: int, width: int) -> Array:
     """One face of the product `look`."""
     if height > width and rng.random() < 0.7:
@@ -95,6 +118,8 @@ def retail_face(look: int, rng: Rng, photos: Photos, height: int, width: int) ->
         angle = rng.normal(0, 30)
         for thickness in ([-1], [-1, 1], [-1, 2], [2])[rng.integers(4)]:
             cv2.ellipse(image, centre, axes, angle, 0, 360, ink(), thickness, cv2.LINE_AA)
+    if rng.random() < 0.45:
+        _sections(rng, image if rng.random() < 0.75 else image.swapaxes(0, 1), photos, [ground, *inks])
     back = rng.random() < 0.4
     for _ in range(rng.integers(1, 4) if back else rng.integers(2)):
         _small_print(rng, _panel(rng, image, 0.15, 0.85 if back else 0.35), inks[rng.integers(2)])

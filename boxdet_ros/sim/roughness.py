@@ -57,6 +57,9 @@ def _readable(view: View, exact: Array, typical: float, camera: Camera, rng: Rng
     valid &= smooth_noise(rng, height, width, (rng.uniform(4, 12 if patchy else 40),) * 2) < limits[view.index]
     if rng.random() < 0.15:
         valid &= cv2.blur(cv2.cvtColor(view.color, cv2.COLOR_RGB2GRAY), (5, 5)) > rng.uniform(15, 45)
+    if rng.random() < 0.1:  # the depth sensor's view is narrower than the colour camera's
+        left, right = (rng.uniform(0, 0.35, 2) * width).astype(int)
+        valid[:, :left] = valid[:, width - right :] = False
     if rng.random() < 0.25:
         valid &= exact < rng.uniform(1.3, 2.5) / typical
     return valid

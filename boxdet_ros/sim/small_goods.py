@@ -15,8 +15,8 @@ from boxdet_ros.sim.scene import Solid, standing
 
 def _product(rng: Rng, retail_share: float = 0.75) -> Solid:
     """A small box at the origin, lying on its largest face."""
-    width = 0.035 + 0.13 * rng.random() ** 1.8
-    size = np.array([min(width * 5 ** rng.random(), 0.28), width, max(width * rng.uniform(0.25, 1), 0.022)])
+    width = 0.035 + 0.17 * rng.random() ** 2
+    size = np.array([min(width * 6 ** rng.random(), 0.3), width, max(width * rng.uniform(0.2, 1), 0.022)])
     return Solid(np.eye(4), size, "retail" if rng.random() < retail_share else "carton", new_look(rng))
 
 
@@ -69,7 +69,7 @@ def tote(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
         solids += block
         corner[axis] += (taken[axis] + rng.uniform(0.03, 0.12) ** 2) * bool(block)
     _tip_in(rng, solids, products, int(rng.choice([0, 0, 0, 1, 2])) + (not solids), 0.3 * inside)
-    span = inside[1] * rng.uniform(0.85, 1.9)
+    span = inside[1] * rng.uniform(0.65, 1.6)
     return solids + _contained(rng, inside, level + 0.03), aslant(rng, camera, level, span, 0.8)
 
 
@@ -79,15 +79,15 @@ def heap(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     reach = rng.uniform(0.09, 0.2, 2)
     _tip_in(rng, solids, [_product(rng) for _ in range(rng.choice([1, 2, 2, 6]))], int(rng.integers(5, 20)), reach)
     top = float(np.median([solid.top for solid in solids]))
-    return solids + _contained(rng, 2 * reach + 0.16, top), aslant(rng, camera, top, rng.uniform(0.33, 0.8), 0.8)
+    return solids + _contained(rng, 2 * reach + 0.16, top), aslant(rng, camera, top, rng.uniform(0.25, 0.7), 0.8)
 
 
 def table(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     """Boxes that stand, lie and lean on each other, among tins and bottles."""
     solids: list[Solid] = []
     others: list[Solid] = []
-    reach, round_share = rng.uniform(0.06, 0.25, 2), rng.choice([0, 0.25, 0.6])
-    for _ in range(rng.integers(2, 11)):
+    reach, round_share = rng.uniform(0.03, 0.22, 2), rng.choice([0, 0.25, 0.6])
+    for _ in range(rng.choice([2, 3, 4, 6, 10])):
         box = _product(rng)
         box = replace(box, size=box.size[([0, 1, 2], [0, 2, 1], [1, 2, 0])[rng.choice(3, p=[0.5, 0.25, 0.25])]])
         if rng.random() < round_share:
@@ -100,7 +100,7 @@ def table(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
         (others if box.size[0] == box.size[1] else solids).append(box)
     solids += [part for envelope in others for part in props.vessel(rng, envelope)]
     solids += props.oddments(rng, int(rng.integers(7)), 0.4, 0.9, 0.35)
-    return solids, aslant(rng, camera, 0.07, rng.uniform(0.35, 1.0), 0.4)
+    return solids, aslant(rng, camera, 0.07, rng.uniform(0.3, 0.9), 0.4)
 
 
 def belt(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
@@ -111,6 +111,11 @@ def belt(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
         block = _block(rng, _product(rng, 0.15), np.array([area[0] + 0.2, -0.15]), rng.uniform(0.2, 0.35, 2), 0.05)[0]
         shift = rigid(about_axis(2, rng.normal(0, 0.05)), (-0.2, 0, 0))
         solids = [replace(solid, world_from_solid=shift @ solid.world_from_solid) for solid in solids + block]
+    for x, y in rng.uniform(-1, 1, (rng.integers(4), 2)) * (area + 0.15):
+        thing = dropped(
+            rng, Solid(np.eye(4), rng.uniform(0.05, 0.2, 3), "plastic", new_look(rng)), solids, np.array([x, y]), 0.1
+        )
+        solids += (props.appliance, props.clutter)[rng.integers(2)](rng, thing)
     size, look = np.array([3, *rng.uniform(0.02, 0.1, 2)]), new_look(rng)
     solids += [Solid(standing(0, side * (area[1] + 0.2), 0, size), size, "appliance", look) for side in (-1, 1)]
     solids += props.oddments(rng, int(rng.integers(4, 14)), 0.5, 0.9, 0.3)
