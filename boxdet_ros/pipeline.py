@@ -13,6 +13,7 @@ from boxdet_ros.core.result import Result
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
 from boxdet_ros.detection.detector import Detector
+from boxdet_ros.detection.inputs import Depth
 from boxdet_ros.detection.loading import DEFAULT_MODEL, load_detector
 from boxdet_ros.detection.view import choose_view
 from boxdet_ros.picking.inspection import Inspection
@@ -65,10 +66,13 @@ class Pipeline:
 
     def detect(self, frame: Frame, rois: Detections | None = None, min_score: float | None = None) -> Detections:
         """The frame's cartons, each with its region. `rois` take the network's place. This keeps no state."""
+        if rois is not None and not len(rois):
+            return rois
         view = choose_view(frame, volumes(self.settings.workspace, frame)) if rois is None else None
+        images = frame.color, Depth(frame.depth, frame.camera.fx)
         if rois is None:
-            rois = self.detector.look(frame, min_score or self.settings.min_score, view)
-        return rois if rois.regions is not None else with_regions(frame, rois, self.outliner.look(frame, 0.0, view))
+            rois = self.detector.look(*images, min_score or self.settings.min_score, view)
+        return rois if rois.regions is not None else with_regions(frame, rois, self.outliner.look(*images, 0.0, view))
 
     def __call__(self, frame: Frame, detections: Detections | None = None) -> Result:
         """`detections` take the network's place. A frame that shows the camera to be wrong gives a failed result."""

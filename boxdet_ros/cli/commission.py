@@ -16,7 +16,7 @@ from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.datasets.autolabel import label_frames, varied
-from boxdet_ros.datasets.labelled import Sample
+from boxdet_ros.datasets.labelled import Sample, is_labelled_frames
 from boxdet_ros.detection.detector import Detector
 from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.detection.session import model_files
@@ -104,8 +104,8 @@ def _commission(args: Namespace, start: Checkpoint, samples: list[Sample], imgsz
 
 
 def run(args: Namespace) -> None:
-    """Train on labelled photos, study them, or label a recording."""
-    recording = is_frame_folder(args.site) or is_bag(args.site)
+    """Train on labelled photos or frames, study them, or label a recording."""
+    recording = (is_frame_folder(args.site) or is_bag(args.site)) and not is_labelled_frames(args.site)
     settings = settings_from(args, photos=not recording)
     if not args.site.exists():
         raise BoxdetError(f"{args.site} does not exist")

@@ -2,8 +2,9 @@
 
 import json
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from rich.console import Console
@@ -12,11 +13,15 @@ from rich.text import Text
 
 from boxdet_ros.cli.options import settings_from
 from boxdet_ros.core.errors import BoxdetError
-from boxdet_ros.datasets.labelled import read_dataset
+from boxdet_ros.datasets.labelled import is_labelled_frames, read_dataset
 from boxdet_ros.detection.loading import load_detector
+from boxdet_ros.evaluation.frames import FAULTS, SHARES, figures, judge_folder
 from boxdet_ros.evaluation.pictures import plot_curves
 from boxdet_ros.evaluation.scoring import Sitting, examine
+from boxdet_ros.io.config import read_catalogue
 from boxdet_ros.io.files import require_new, write_image
+from boxdet_ros.io.outputs.overlay import draw_overlay
+from boxdet_ros.pipeline import Pipeline
 
 _WORST = 6
 
@@ -44,11 +49,35 @@ def _draw(sittings: Mapping[str, Sitting], out: Path) -> None:
             write_image(out / f"worst_{number}_{rank}_{photo.stem}.jpg", sitting.picture(index, photo.name[-40:]))
 
 
-def run(args: Namespace) -> None:
-    """Print one row for each source of the split."""
+def _score_frames(args: Namespace, folders: list[Path]) -> None:
+    settings, totals = settings_from(args), {folder.resolve().name: Counter[str]() for folder in folders}
+    # The labels are in the image, so the robot's frames and volumes do not apply.
+    settings = replace(settings, target_frame="", fixed_frame="", workspace=(0.0,) * 6, exclusions=(0.0,) * 6)
+    pipeline = Pipeline(settings, read_catalogue(settings.catalogue))
+    pipeline.detector = load_detector(settings.model, settings.device, settings.threads, int8=not args.fp32)
+    for folder, (name, total) in zip(folders, totals.items(), strict=True):
+        for frame, result, counts in judge_folder(pipeline, folder):
+            total.update(counts)
+            if args.out and (counts["right"] < counts["cartons"] or any(counts[key] for key in ("extra", *FAULTS))):
+                args.out.mkdir(exist_ok=True)
+                picture = draw_overlay(frame.color, result, frame.camera)
+                write_image(args.out / f"{name}_{frame.header.name}.jpg", picture)
+    if len(totals) > 1:
+        totals["all folders"] = sum(totals.values(), Counter())
+    rows = {name: figures(total) for name, total in totals.items()}
+    table = Table("folder", "frames", "cartons", *SHARES, *FAULTS, "extra", box=None)
+    for name, row in rows.items():
+        shares = ("-" if (share := row[key]) is None else f"{share:.2f}" for key in SHARES)
+        faults = (f"{row[part]}/{row[whole]}" for part, whole in FAULTS.items())
+        table.add_row(Text(name), str(row["frames"]), str(row["cartons"]), *shares, *faults, str(row["extra"]))
+    print(f"{pipeline.detector.model} on {pipeline.detector.provider}")
+    Console(width=160).print(table)
+    if args.json:
+        args.json.write_text(json.dumps(rows, indent=1))
+
+
+def _score_photos(args: Namespace) -> None:
     settings = settings_from(args, photos=True)
-    for path in filter(None, (args.json, args.out)):
-        require_new(path)
     dataset = read_dataset(args.data, (args.split,))
     sources = dataset.splits.get(args.split, dataset.splits.get("train"))
     if not sources:
@@ -70,5 +99,16 @@ def run(args: Namespace) -> None:
     if args.out:
         _draw(sittings, args.out)
     if args.json:
-        figures = {name: {**asdict(sitting.scores), "ms": sitting.ms, **size} for name, sitting in sittings.items()}
-        args.json.write_text(json.dumps(figures, indent=1))
+        rows = {name: {**asdict(sitting.scores), "ms": sitting.ms, **size} for name, sitting in sittings.items()}
+        args.json.write_text(json.dumps(rows, indent=1))
+
+
+def run(args: Namespace) -> None:
+    """Print one row for each labelled frame folder, or for each source of the split."""
+    for path in filter(None, (args.json, args.out)):
+        require_new(path)
+    inside = sorted(args.data.iterdir()) if args.data.is_dir() and not (args.data / "data.yaml").exists() else []
+    if folders := [args.data] if is_labelled_frames(args.data) else list(filter(is_labelled_frames, inside)):
+        _score_frames(args, folders)
+    else:
+        _score_photos(args)

@@ -102,10 +102,10 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
     if rois and folder:
         camera = folder_calibration(path).camera
         rois = {name: undistort_rois(xyxy, camera) for name, xyxy in rois.items()}
-    _ = pipeline.outliner
+    outliner = pipeline.outliner
     # Bad input shows on the first frame, which is read before any compiling.
     first = list(itertools.islice(frames, 1))
-    warm_up()
+    warm_up(outliner)
 
     def detected(frame: Frame | Result) -> tuple[Frame, Detections, float] | Result:
         if isinstance(frame, Result):

@@ -13,6 +13,7 @@ _REMEDIES = {
     "pydantic": "requirements/install.sh with ROS, else pip install .",  # ROS has version 1, or none
     "open3d": "pip install '.[view]'",
 } | dict.fromkeys(("torch", "timm", "onnx", "safetensors", "matplotlib", "scikit_posthocs"), "pip install '.[train]'")
+_DATA = "a dataset YAML, a YOLO, COCO or CVAT export, or a labelled frame folder"
 _LAYOUTS = ["pallet", "mixed", "conveyor", "floor", "close", "wall", "store", "doorstep", "room"]
 _LAYOUTS += ["tote", "heap", "table", "belt"]
 
@@ -116,7 +117,7 @@ def build_parser() -> argparse.ArgumentParser:
         command.add_argument(f"--{name}", type=Path, nargs="+", default=[], metavar="PHOTOS", help=summary)
 
     command = add("train", "Train a detector. Leaves DIR/model.onnx.")
-    command.add_argument("data", type=Path, metavar="DATA", help="a dataset YAML, or a YOLO, COCO or CVAT export")
+    command.add_argument("data", type=Path, metavar="DATA", help=_DATA)
     command.add_argument("--out", type=Path, required=True, metavar="DIR")
     command.add_argument(
         "--arch", help="yolo-refb (default), rew-yolo, yolo11n, efficientdet-d0, merge-yolo or yolo11n-fod"
@@ -148,11 +149,12 @@ def build_parser() -> argparse.ArgumentParser:
     )
     command.add_argument("--out", type=Path, required=True, metavar="FILE", help="NAME.onnx, or NAME.safetensors")
     command.add_argument("--half", action="store_true", help="store the weights in 16 bits, for half the file size")
-    command.add_argument("--data", type=Path, metavar="DATA", help="photos that calibrate INT8")
+    command.add_argument("--data", type=Path, metavar="DATA", help="photos or frames that calibrate INT8")
     command.add_argument("--imgsz", type=_side, metavar="S", help="default: as trained")
 
-    command = add("eval", "Score a model on labelled photos.")
-    command.add_argument("data", type=Path, metavar="DATA", help="a dataset YAML, or a YOLO, COCO or CVAT export")
+    command = add("eval", "Score a model on labelled photos, or the whole pipeline on labelled RGB-D frames.")
+    command.add_argument("data", type=Path, metavar="DATA", help=f"{_DATA}; or a folder of frame folders")
+    command.add_argument("--config", type=Path, metavar="YAML", help="the node's parameter file")
     command.add_argument(
         "--split", choices=["train", "val", "test"], default="val", help="of a dataset YAML (default: val)"
     )
@@ -162,15 +164,13 @@ def build_parser() -> argparse.ArgumentParser:
     _add_model_options(command)
 
     command = add("explain", "Draw Grad-CAM heat maps of what a model's detections rest on.")
-    command.add_argument("photos", type=Path, metavar="PHOTOS", help="a photo, or a folder of them")
+    command.add_argument("photos", type=Path, metavar="PHOTOS", help="a photo, a folder of them, or a frame folder")
     command.add_argument("--out", type=Path, required=True, metavar="DIR")
     command.add_argument("--model", metavar="NAME|FILE", help="a shipped model, a training folder or a checkpoint")
     command.add_argument("--min-score", type=float, metavar="S", help="lowest score that is explained")
 
     command = add("commission", "Fit the model to a site from about 15 labelled photos. Leaves DIR/model.onnx.")
-    command.add_argument(
-        "site", type=Path, metavar="SITE", help="a YOLO, COCO or CVAT export; or an RGB-D bag to label"
-    )
+    command.add_argument("site", type=Path, metavar="SITE", help=f"{_DATA}; or an RGB-D recording to label")
     command.add_argument("--out", type=Path, required=True, metavar="DIR")
     command.add_argument("--classes", nargs="+", default=[], metavar="NAME", help="the labels that are cartons")
     command.add_argument("--steps", type=_count, default=600, metavar="N", help="batches to train (default: 600)")

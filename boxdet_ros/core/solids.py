@@ -12,7 +12,7 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.jit import compiled, compiled_inline
-from boxdet_ros.core.pixels import Vector, combine, cross, dot, grown, moved, project, row
+from boxdet_ros.core.pixels import Vector, combine, cross, dot, moved, project, row
 
 
 def as_solids(boxes: Sequence[Box]) -> Array:
@@ -46,15 +46,6 @@ def outside_by(solids: Array, i: int, point: Vector) -> float:
     return worst
 
 
-@compiled_inline
-def on_surface(solids: Array, point: Vector, margin: float) -> bool:
-    """Whether a point is within `margin` of any solid's surface."""
-    for i in range(len(solids)):  # noqa: SIM110 (Numba has no generator expressions)
-        if abs(outside_by(solids, i, point)) < margin:
-            return True
-    return False
-
-
 @compiled
 def window(solid: Array, k: Pinhole, margin: float, height: int, width: int) -> tuple[int, int, int, int]:
     """Pixels x1, y1, x2, y2 that can see a (5, 3) solid grown by `margin`, within the image."""
@@ -66,7 +57,7 @@ def window(solid: Array, k: Pinhole, margin: float, height: int, width: int) -> 
             (solid[4, 2] + margin) * (n // 4 * 2 - 1),
         )
         u, v = project(k, moved(combine(row(solid, 0), a, row(solid, 1), b, row(solid, 2), c), row(solid, 3), 1.0))
-        box = grown(box, u, v)
+        box = min(box[0], u), min(box[1], v), max(box[2], u), max(box[3], v)
     return (
         int(min(max(box[0], 0), width)),
         int(min(max(box[1], 0), height)),

@@ -7,7 +7,6 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import Detections
-from boxdet_ros.core.frame import Frame
 from boxdet_ros.detection.heads import Head, decode
 from boxdet_ros.detection.inputs import Depth, network_inputs
 from boxdet_ros.detection.regions import as_regions
@@ -38,12 +37,12 @@ class Detector:
         found = decode(self.network(*inputs[: 1 + self.outlines]), self.head, min_score)
         return _in_image(found, scale, offset, (0, 0, *color.shape[1::-1]))
 
-    def look(self, frame: Frame, min_score: float, view: View | None = None) -> Detections:
-        """Cartons in an RGB-D frame, with regions if the model gives outlines or masks."""
-        xyxy, zoom = view or View.whole(frame)
-        depth, zoom = (Depth(frame.depth, frame.camera.fx), zoom) if self.outlines else (None, 1.0)
+    def look(self, color: Array, depth: Depth | None, min_score: float, view: View | None = None) -> Detections:
+        """Cartons, with regions if the model gives outlines or masks."""
+        xyxy, zoom = view or View.whole(color)
+        depth, zoom = (depth, zoom) if self.outlines else (None, 1.0)
         limit_hw = (round(self.limit_hw[0] * zoom), round(self.limit_hw[1] * zoom))
-        inputs, scale, offset = network_inputs(frame.color, depth, limit_hw, self.fixed, True, xyxy)
+        inputs, scale, offset = network_inputs(color, depth, limit_hw, self.fixed, True, xyxy)
         outputs = self.network(*inputs[: 1 + self.outlines])
         found = decode(outputs, self.head, _HINT_SCORE if self.outlines else min_score)
         if self.outlines:

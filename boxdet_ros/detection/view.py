@@ -19,14 +19,14 @@ class View(NamedTuple):
     zoom: float
 
     @classmethod
-    def whole(cls, frame: Frame) -> "View":
+    def whole(cls, image: Array) -> "View":
         """All of it, at the usual size."""
-        return cls((0, 0, frame.camera.width, frame.camera.height), 1.0)
+        return cls((0, 0, image.shape[1], image.shape[0]), 1.0)
 
 
 def choose_view(frame: Frame, workspace: Array) -> View:
     """`workspace` is (0 or 1, 5, 3), in the camera frame."""
-    camera, (x1, y1, x2, y2) = frame.camera, View.whole(frame).xyxy
+    camera, (x1, y1, x2, y2) = frame.camera, View.whole(frame.color).xyxy
     for solid in workspace:
         step = np.array([camera.width, camera.height] * 2) / _STEPS
         cells = window(solid, camera.intrinsics, _OVERHANG, camera.height, camera.width) / step

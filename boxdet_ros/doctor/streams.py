@@ -66,7 +66,7 @@ def _looked_at(outcomes: Sequence[Frame | Result], settings: Settings) -> Iterat
     """Each frame, or the result with which the camera's own checks fail it."""
     pipeline, detections = Pipeline(replace(settings, inspectors=())), None
     try:
-        _ = pipeline.detector
+        _ = pipeline.outliner
     except BoxdetError:  # the install's checks report this, and most of the camera's need no cartons
         detections = Detections.from_rois(np.empty((0, 4)))
     for outcome in outcomes:
@@ -100,7 +100,7 @@ def check_frames(outcomes: Sequence[Frame | Result], settings: Settings) -> Iter
 def check_folder(path: Path, settings: Settings) -> Iterator[Check]:
     """The first frames of a frame folder."""
     try:
-        yield from check_frames(list(islice(read_folder(path), FRAMES_CHECKED)), settings)
+        yield from check_frames(list(islice(read_folder(path, settings.depth_scale), FRAMES_CHECKED)), settings)
     except BoxdetError as error:
         yield Check(str(error), "give the folder one valid camera.json or ROS calibration YAML")
 

@@ -7,20 +7,19 @@ import numpy as np
 from boxdet_ros.core.camera import Camera
 from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.settings import Settings
+from boxdet_ros.detection.detector import Detector
 from boxdet_ros.io.frames import make_frame
 from boxdet_ros.pipeline import Pipeline
 
 
-def warm_up() -> int:
-    """Put a box on a floor, seen from above, through registration and the pipeline.
-
-    Returns how many picks that gave.
-    """
+def warm_up(outliner: Detector) -> int:
+    """Put a box on a floor, seen from above, through registration and the pipeline. Returns how many picks that gave."""
     camera = Camera(160, 120, 150.0, 150.0, 79.5, 59.5)
     color, depth_mm = np.full((120, 160, 3), 60, np.uint8), np.full((120, 160), 1000, np.uint16)
     color[40:80, 50:110], depth_mm[40:80, 50:110] = 180, 800
     frame = make_frame(color, depth_mm, camera, depth_camera=camera, color_from_depth=np.eye(4))
     pipeline, found = Pipeline(Settings(up=(0, 0, -1))), Detections.from_rois(np.array([50, 40, 110, 80]))
+    pipeline.outliner = outliner
     pipeline(frame, found)
     result = pipeline(frame, found)  # the second has tracks to match
     gc.freeze()  # a full collection would otherwise walk all of Numba's objects, and stall a frame

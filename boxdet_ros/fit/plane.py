@@ -66,9 +66,16 @@ def sample_region(depth: Array, k: Pinhole, regions: Regions, number: int, windo
     return points[:count], quantile(bends, bent, 0.4) / 1.28
 
 
+@compiled_inline
+def solve_plane(x: Vector, y: Vector, z: Vector, right: Vector) -> tuple[Vector, float]:
+    """Normal and offset, from the normal equations of inverse depth over lines of sight, where the noise lies."""
+    solution = combine(cross(y, z), right[0], cross(z, x), right[1], cross(x, y), right[2])
+    return scaled(unit(solution), -1.0), -dot(x, cross(y, z)) / math.sqrt(dot(solution, solution))
+
+
 @compiled
 def _through(points: Array, normal: Vector, offset: float, reach: float) -> tuple[Vector, float]:
-    """The plane through the points near another, by least squares in inverse depth, where the noise lies."""
+    """The plane through the points near another."""
     x = y = z = right = (0.0, 0.0, 0.0)
     for n in range(len(points)):
         point = row(points, n)
@@ -76,11 +83,7 @@ def _through(points: Array, normal: Vector, offset: float, reach: float) -> tupl
         sight = scaled(point, 1 / point[2])
         x, y, z = moved(x, sight, weight * sight[0]), moved(y, sight, weight * sight[1]), moved(z, sight, weight)
         right = moved(right, sight, weight / point[2])
-    volume = dot(x, cross(y, z))
-    if not volume > 1e-12:
-        return normal, offset
-    solution = combine(cross(y, z), right[0] / volume, cross(z, x), right[1] / volume, cross(x, y), right[2] / volume)
-    return scaled(unit(solution), -1.0), -1 / math.sqrt(dot(solution, solution))
+    return solve_plane(x, y, z, right) if dot(x, cross(y, z)) > 1e-12 else (normal, offset)
 
 
 @compiled

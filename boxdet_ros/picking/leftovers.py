@@ -18,7 +18,7 @@ from boxdet_ros.core.solids import outside_by
 from boxdet_ros.picking.planner import volumes, within
 from boxdet_ros.scene.cloud import Cloud
 from boxdet_ros.scene.ground import DECK_HEIGHTS, Ground
-from boxdet_ros.scene.planes import plane_tolerance
+from boxdet_ros.scene.planes import typical_tolerance
 from boxdet_ros.scene.sheets import HALF_PALLET, is_blank
 from boxdet_ros.scene.space import BLIND, VOID, Space, View, as_vector, judge_hole
 
@@ -137,7 +137,7 @@ def account(
     workspace, depths = volumes(settings.workspace, frame), cloud.points[::4, ::4, 2]
     depths = np.sort(depths[depths > 0]) if depths.any() else np.ones(1)
     z, up = float(depths[len(depths) // 2]), np.array([0.0, 0.0, -1.0]) if ground.up is None else ground.up
-    margin = max(_MIN_HEIGHT, 1.5 * plane_tolerance(z))
+    margin = max(_MIN_HEIGHT, 1.5 * typical_tolerance(z))
     tops = [(float(up @ box.face_centre(TOP)), float(box.size[2])) for box in boxes if ground.up is not None]
     if len(workspace):
         tops = [top for top, box in zip(tops, boxes, strict=False) if within(workspace[0], box.position)]

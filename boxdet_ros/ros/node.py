@@ -37,7 +37,7 @@ class DetectorNode(Node):
         announce_compiling(self.get_logger().info)
         self._pipeline = Pipeline(settings, read_catalogue(settings.catalogue), live=not settings.on_demand)
         detector = self._pipeline.detector
-        warm_up()
+        warm_up(self._pipeline.outliner)
 
         self._health, self._outputs = Health(settings.max_skew), Outputs(self)
         self._capture = Capture(

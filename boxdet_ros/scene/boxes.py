@@ -24,6 +24,8 @@ class Fitted(NamedTuple):
 def fit_boxes(frame: Frame, detections: Detections) -> tuple[list[Fitted], list[Rejection]]:
     """One fit for each detection, which must have a region; and those that gave no box."""
     fitted, rejected, regions = [], [], detections.regions
+    if not len(detections):
+        return [], []
     if regions is None or detections.numbers is None:
         raise ValueError("the detections have no regions; see `scene.rois.with_regions`")
     doubts = [0.0] * len(detections) if detections.doubts is None else detections.doubts.tolist()

@@ -6,7 +6,8 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.jit import compiled, compiled_inline
-from boxdet_ros.core.pixels import Vector, combine, cross, dot, moved, row, scaled
+from boxdet_ros.core.pixels import Vector, cross, dot, moved, row, scaled
+from boxdet_ros.fit.plane import plane_tolerance, solve_plane
 
 _SEEDS = 5  # along each side of the grid
 _EDGE_ON = 0.15  # a plane that passes this near the camera, over its range, is a seed across a step in depth
@@ -22,14 +23,14 @@ class Plane(NamedTuple):
     share: float
 
 
-def plane_tolerance(z: float) -> float:
-    """How far a point at this Z may lie off its plane: sensor noise, plus the slow warp of depth cameras."""
-    return 2.5 * _TYPICAL_NOISE * z * z + 0.001 + 0.002 * z
+def typical_tolerance(z: float) -> float:
+    """How far a point at this Z may lie off its plane, where the noise has not been measured."""
+    return plane_tolerance(_TYPICAL_NOISE * z * z, z)
 
 
 @compiled_inline
 def _fit(points: Array, members: Array, count: int) -> tuple[Vector, float]:
-    """Linear in inverse depth, so that noise along the rays does not tilt it. A zero normal if there is no plane."""
+    """A zero normal if there is no plane."""
     first, second, third, right = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
     for n in range(count):
         inverse = 1 / points[members[n], 2]
@@ -39,9 +40,7 @@ def _fit(points: Array, members: Array, count: int) -> tuple[Vector, float]:
     determinant = dot(first, cross(second, third))
     if count < 5 or determinant < 1e-14 * count**3:
         return (0.0, 0.0, 0.0), -1.0
-    plane = combine(cross(second, third), right[0], cross(third, first), right[1], cross(first, second), right[2])
-    length = dot(plane, plane) ** 0.5
-    return scaled(plane, -1 / length), -determinant / length
+    return solve_plane(first, second, third, right)
 
 
 @compiled_inline
@@ -88,7 +87,7 @@ def large_planes(grid: Array, usable: Array, count: int, min_share: float) -> li
     left, total, planes = valid & usable.ravel(), np.count_nonzero(valid), []
     depths = np.sort(points[left, 2])
     while len(planes) < count and np.count_nonzero(left) > min_share * total:
-        tolerance = plane_tolerance(depths[len(depths) // 2])
+        tolerance = typical_tolerance(float(depths[len(depths) // 2]))
         normal, offset, members = _largest(points, left, grid.shape[1], tolerance)
         if len(members) < min_share * total:
             break

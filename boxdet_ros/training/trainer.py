@@ -22,6 +22,7 @@ from boxdet_ros.evaluation.scoring import examine
 from boxdet_ros.training.checkpoint import Checkpoint
 from boxdet_ros.training.curves import write_curves
 from boxdet_ros.training.data.batches import Batch, Batches
+from boxdet_ros.training.data.rehearsal import with_depth
 from boxdet_ros.training.loss import LOSS_NAMES, Criterion, Target
 from boxdet_ros.training.networks.depthwise import speed_up
 from boxdet_ros.training.networks.network import Network, as_detector
@@ -45,7 +46,7 @@ class Recipe:
     lr: float
     seed: int
     augment: bool = True
-    freeze: bool = False  # the backbone
+    freeze: bool = False  # the backbone and the depth stem
     steps: int | None = None  # in place of `epochs`: one epoch of this length
 
 
@@ -64,7 +65,8 @@ class Trainer:
         self.history: list[dict[str, float]] = []
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         if recipe.freeze:
-            network.backbone.requires_grad_(False)
+            for part in (network.backbone, *([network.depth_stem] if network.design.outlines else [])):
+                part.requires_grad_(False)
         self.network = network.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self._together = DistributedDataParallel(self.network) if world_size() > 1 else self.network
         self.average = copy.deepcopy(self.network).eval()
@@ -156,6 +158,8 @@ class Trainer:
     def fit(self, train: list[Sample], val: list[Sample]) -> Network:
         """Train to the recipe's last step and return the averaged network."""
         design, recipe = self.network.design, self.recipe
+        if design.outlines:
+            train = with_depth(train, recipe.steps * recipe.batch if recipe.steps else recipe.epochs * len(train))
         batches = Batches(train, design.imgsz, recipe.crop, recipe.batch, recipe.seed, recipe.augment, design.outlines)
         world, leads = world_size(), rank() == 0
         period = self.recipe.steps or max(1, batches.steps_an_epoch // world)

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.errors import BoxdetError
-from boxdet_ros.core.pixels import median
+from boxdet_ros.core.pixels import quantile
 from boxdet_ros.core.settings import REMOVED, Settings
 from boxdet_ros.core.solids import as_solids, touching
 from boxdet_ros.core.transform import apply, invert, quaternion, rigid
@@ -86,11 +86,12 @@ def test_touching_agrees_with_sampled_points():
             assert bool(touching(as_solids([a]), as_solids([b]), 0.0)) == (depth >= 0)
 
 
-def test_median_agrees_with_sorting():
+def test_a_quantile_agrees_with_sorting():
     rng = np.random.default_rng(4)
     for count in range(1, 60):
         values = rng.integers(0, 12, count).astype(float)
-        assert median(values.copy(), count) == np.sort(values)[count // 2]
+        share = rng.random()
+        assert quantile(values.copy(), count, share) == np.sort(values)[int(count * share)]
 
 
 def test_settings_take_integers_for_floats_and_text_for_numbers():

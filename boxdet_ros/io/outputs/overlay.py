@@ -11,7 +11,7 @@ from boxdet_ros.core.result import Result
 from boxdet_ros.core.transform import CORNER_SIGNS, invert
 
 PICKABLE, BARRED, _REJECTED, _WHITE = (40, 230, 90), (255, 175, 20), (255, 70, 70), (255, 255, 255)
-_FINDING = (255, 80, 255)
+_FINDING, _REGION = (255, 80, 255), (90, 200, 255)
 EDGES = [(corner, corner | bit) for corner in range(8) for bit in (1, 2, 4) if not corner & bit]
 _SUBPIXEL_BITS = 3
 
@@ -49,11 +49,13 @@ def _cuboid(image: Array, box: Box, camera: Camera) -> None:
 
 def draw_overlay(color: Array, result: Result, camera: Camera | None) -> Array:
     """A new RGB image: green boxes are pickable, amber ones are not, red RoIs were rejected, and magenta
-    ones are findings.
+    ones are findings. Blue lines are the outlines of regions.
 
     With no camera, 2D only.
     """
     image = color.copy()
+    outlines = [(polygon - 0.5) * 2**_SUBPIXEL_BITS for polygons in result.detections.outlines for polygon in polygons]
+    cv2.polylines(image, [line.astype(np.int32) for line in outlines], True, _REGION, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
     if camera is None:
         for label, score, roi in zip(
             result.detections.labels, result.detections.scores, result.detections.xyxy.tolist(), strict=True

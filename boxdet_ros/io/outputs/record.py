@@ -6,6 +6,7 @@ from typing import Any
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
+from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.result import Result
 from boxdet_ros.core.transform import quaternion
 
@@ -18,6 +19,13 @@ def _pixels(roi: list[float]) -> list[float | None]:
 
 def _seen(label: str, score: float, roi: list[float]) -> dict[str, Any]:
     return {"label": label, "score": round(score, 3), "roi": _pixels(roi)}
+
+
+def _detections(found: Detections) -> list[dict[str, Any]]:
+    return [
+        {**_seen(*row), "outlines": [polygon.round(1).tolist() for polygon in polygons]}
+        for *row, polygons in zip(found.labels, found.scores.tolist(), found.xyxy.tolist(), found.outlines, strict=True)
+    ]
 
 
 def _pose(position: Array, rotation: Array) -> dict[str, Any]:
@@ -46,7 +54,6 @@ def _box(box: Box) -> dict[str, Any]:
 
 def record_json(result: Result) -> str:
     """One line, with no newline at its end."""
-    found = result.detections
     return json.dumps(
         {
             "version": RECORD_VERSION,
@@ -57,7 +64,7 @@ def record_json(result: Result) -> str:
             "message": result.message,
             "scene": result.scene,
             "unexplained_m2": round(result.unexplained_m2, 4),
-            "detections": list(map(_seen, found.labels, found.scores.tolist(), found.xyxy.tolist())),
+            "detections": _detections(result.detections),
             "boxes": [_box(box) for box in result.boxes],
             "rejected": [{"roi": _pixels(rejection.roi), "reason": rejection.reason} for rejection in result.rejected],
             "timing_ms": {stage: round(ms, 2) for stage, ms in result.timing_ms.items()},

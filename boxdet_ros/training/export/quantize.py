@@ -16,6 +16,7 @@ from boxdet_ros.detection.inputs import network_inputs
 from boxdet_ros.detection.letterbox import PAD_VALUE
 from boxdet_ros.detection.relief import RELIEF_ZERO
 from boxdet_ros.io.files import read_photo
+from boxdet_ros.training.data.rehearsal import with_depth
 from boxdet_ros.training.export.rounding import round_model, survey
 from boxdet_ros.training.networks.network import PIXEL_SCALE
 from boxdet_ros.training.networks.outlines import RELIEF_SCALE
@@ -39,6 +40,7 @@ class _Calibration(quantization.CalibrationDataReader):
 
 def _feeds(samples: Sequence[Sample], imgsz: int, inputs: list[str]) -> list[dict[str, Array]]:
     """Samples spread over the training set by their weights, shuffled since only the first are surveyed."""
+    samples = with_depth(samples, _CALIBRATION_IMAGES) if "relief" in inputs else samples
     totals = np.cumsum([sample.weight for sample in samples])
     chosen = np.unique(
         np.searchsorted(totals, (np.arange(_CALIBRATION_IMAGES) + 0.5) * totals[-1] / _CALIBRATION_IMAGES)

@@ -39,7 +39,7 @@ def paper_f1(scores: Scores) -> float:
 
 def adapt(start: Checkpoint, case: Case, samples: Sequence[Sample], imgsz: int, steps: int, out: Path) -> Network:
     """Train by one case, or go on with the run in `out`."""
-    design = replace(start.design, names=["box"], imgsz=imgsz)
+    design = replace(start.design, names=["box"], imgsz=imgsz, outlines=start.design.outlines and case.from_cartons)
     crop, rate = max(64, round(_CROP * imgsz / 32) * 32), 0.0007 if case.from_cartons else 0.002
     recipe = Recipe(1, crop, _BATCH, rate, 0, case.augment, case.from_cartons, steps)
     if (out / STATE_FILE).exists():
