@@ -28,6 +28,7 @@ from boxdet_ros.scene.hidden import complete_hidden_edges
 from boxdet_ros.scene.neighbours import among_neighbours
 from boxdet_ros.scene.rois import with_regions
 from boxdet_ros.scene.sheets import without_sheets
+from boxdet_ros.scene.twins import complete_faces
 from boxdet_ros.tracking.axes import settle_axes
 from boxdet_ros.tracking.tracker import Tracker
 
@@ -83,6 +84,7 @@ class Pipeline:
         fits, rejected = fit_boxes(frame, detections)
         fits, pictures = among_neighbours(fits)
         boxes, rejected = [each.box for each in fits], rejected + pictures
+        complete_faces(boxes, self.catalogue.faces)
         cloud = coarse_cloud(frame, boxes)
         gravity_up = None if frame.fixed_from_camera is None else frame.fixed_from_camera[2, :3]
         ground = find_ground(cloud, boxes, gravity_up, np.array(settings.up) if any(settings.up) else frame.up)

@@ -8,7 +8,7 @@ import numpy as np
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.transform import CORNER_SIGNS
 
-Source = Literal["measured", "support", "catalogue", "assumed"]
+Source = Literal["measured", "support", "catalogue", "learned", "assumed"]
 BOTTOM, TOP = 4, 5  # faces, once the axes are settled so that z is up
 _MUTABLE = (list, np.ndarray)
 

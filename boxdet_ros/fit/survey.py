@@ -10,7 +10,7 @@ from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.detections import Regions
 from boxdet_ros.core.jit import compiled
 from boxdet_ros.core.pixels import project, row
-from boxdet_ros.fit.marks import CUT, DROP, HIDDEN, UNDRAWN, Marks
+from boxdet_ros.fit.marks import CUT, DROP, HIDDEN, MIN_RELIEF, UNDRAWN, Marks
 from boxdet_ros.fit.model import (
     FAR_FACE,
     MAIN_FACE,
@@ -42,7 +42,8 @@ class Edges(NamedTuple):
     `hidden` behind something, and that is `cut` by the image's border; and the region of a carton that stands out
     `against` it, or 0.
 
-    `drop` is the share of all marks with depth falling away, and `stray` that of those which lie on no edge.
+    Of all marks, `drop` is the share with depth falling away, `flush` that with depth going on in the same plane, and
+    `stray` that which lies on no edge.
     """
 
     seen: Array
@@ -51,6 +52,7 @@ class Edges(NamedTuple):
     cut: Array
     against: Array
     drop: float
+    flush: float
     stray: float
 
 
@@ -83,13 +85,15 @@ class Foot(NamedTuple):
 def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) -> Edges:
     """`readings` start with the marks'."""
     found, drops, strays, count = np.zeros((4, 4, STRETCHES)), 0, 0, len(marks.kind)
-    against, lead = np.zeros(4, np.int64), np.zeros(4)
+    against, lead, flush = np.zeros(4, np.int64), np.zeros(4), 0
     for n in range(count):
         face, end, kind = readings.face[n], readings.end[n], marks.kind[n]
         miss, point = pass_edge(cuboid, face, end, to_local(cuboid, row(marks.sight, n)))
         near = abs(miss) < _MARK_SLACK_CELLS * cell + 0.01 * (side_length(cuboid, 0) + side_length(cuboid, 1))
         drops, strays = drops + (kind == DROP), strays + (not near and kind not in (HIDDEN, CUT) and end != FAR_FACE)
         side = end if face == MAIN_FACE else face
+        rise = above(cuboid, MAIN_FACE, to_local(cuboid, row(marks.beyond, n))) if marks.beyond[n, 2] > 0 else -math.inf
+        flush += abs(rise) < 1.5 * max(cell, MIN_RELIEF)
         if near or kind in (HIDDEN, CUT):
             along = 1 - side // 2
             stretch = (point[along] - cuboid.faces[2 * along]) / side_length(cuboid, along) * STRETCHES
@@ -98,10 +102,7 @@ def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) 
                 state = 3 if kind == CUT else 0 if face != MAIN_FACE else 2 if kind == HIDDEN else int(kind == UNDRAWN)
                 found[state, side, int(stretch)] += 1
                 if face == MAIN_FACE:  # a running vote, which the majority wins
-                    rises = (
-                        marks.beyond[n, 2] > 0
-                        and above(cuboid, face, to_local(cuboid, row(marks.beyond, n))) > 1.5 * cell
-                    )
+                    rises = rise > 1.5 * cell
                     against[side] = against[side] if lead[side] else marks.neighbour[n] * rises
                     lead[side] += 1 if against[side] == marks.neighbour[n] * rises else -1
     shares = np.zeros((4, 4))
@@ -111,7 +112,7 @@ def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) 
             for state in range(4):
                 best = state if found[state, side, stretch] > found[best, side, stretch] else best
             shares[best, side] += (found[best, side, stretch] > 0) / STRETCHES
-    return Edges(shares[0], shares[1], shares[2], shares[3], against, drops / count, strays / count)
+    return Edges(shares[0], shares[1], shares[2], shares[3], against, drops / count, flush / count, strays / count)
 
 
 @compiled

@@ -69,7 +69,7 @@ def judge(fit: Fit, camera: Camera, label: str, score: float, roi: list[float]) 
         MAIN_FACE,
         fit.plane.tolerance,
     )
-    if any(cut):
+    if any(cut[face] and not seen[face] for face in range(4)):
         box.reasons.append(Reason.CUT_BY_BORDER)
     if misfit > 1:
         box.reasons.append(Reason.POOR_FIT)

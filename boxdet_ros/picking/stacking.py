@@ -29,6 +29,7 @@ _OBLIQUE = (0.05, 0.7)  # sines of the elevations from which a load's foot is se
 _TOP_IN_VIEW = 0.3  # the sine from which holes in the top can be judged
 _INSET = 0.008  # neighbours in a pack come this close
 _THINNEST = 0.012  # load that is told from the bulge of a top
+_THINNEST_CARTON = 0.022
 _BLIND_M2, _BLIND_PX = 0.0009, 150  # a thing with no depth is larger than both; less is print that gave no return
 _CONTACT = 0.03
 _OVERHANG = 0.1  # how far a carton in a wall may stick out past the one that it rests on
@@ -87,14 +88,19 @@ def _elevation(box: Box) -> float:
 
 
 def _stands_beside(box: Box, side: int, reach: float, solids: Array, i: int, boxes: list[Box]) -> bool:
-    """Whether a box that is known to reach below this one's top fills the place where it would run on."""
+    """Whether the place where it would run on is filled by a box that is known to reach below this one's top, or that
+    would otherwise be thinner than any carton.
+    """
     x, y, z = (box.size / 2).tolist()
     low, high = [-x / 2, -y / 2, z - _THINNEST], [x / 2, y / 2, z - _THINNEST]
     edge = (x, y)[side // 2]
     low[side // 2], high[side // 2] = (edge, edge + reach) if side % 2 else (-edge - reach, -edge)
+    others = [boxes[j] for j in touching(part_of(solids, i, as_vector(low), as_vector(high)), solids, 0.0) if j != i]
+    normal, top = box.normal(TOP), box.face_centre(TOP)
     return any(
-        j != i and box.normal(TOP) @ (box.face_centre(TOP) - boxes[j].face_centre(BOTTOM)) > _bottom_doubt(boxes[j])
-        for j in touching(part_of(solids, i, as_vector(low), as_vector(high)), solids, 0.0)
+        normal @ (top - other.face_centre(BOTTOM)) > _bottom_doubt(other)
+        or 0 < normal @ (other.face_centre(TOP) - top) < _THINNEST_CARTON
+        for other in others
     )
 
 
@@ -151,7 +157,8 @@ def mark_loads(view: View, boxes: list[Box], solids: Array) -> None:
             doubted.append(i)
     if doubted:
         # A top is whole if it is as large as one that is beyond doubt.
-        tops, whole = np.sort(2 * solids[:, 4, :2]), np.array([not box.reasons for box in boxes])
+        tops = np.sort(2 * solids[:, 4, :2])
+        whole = np.array([not box.reasons and box.size_source[:2] == ["measured"] * 2 for box in boxes])
         whole[doubted] = False
         for i in doubted:
             if not (np.abs(tops[whole] - tops[i]).max(axis=1) < _SAME_SIZE).any():

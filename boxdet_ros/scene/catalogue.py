@@ -24,15 +24,16 @@ def _whole_layers(drop: float, height: float, tolerance: float, decks: tuple[flo
 
 
 class Catalogue:
-    """Every SKU in each of its six ways of lying."""
+    """Every SKU in each of its six ways of lying, and their `faces` (N, 2), the shorter side first."""
 
     def __init__(self, skus: Sequence[Sku]) -> None:
         self.names = [sku.name for sku in skus for _ in range(6)]
         self.sizes = np.array([order for sku in skus for order in itertools.permutations(sku.size)]).reshape(-1, 3)
+        self.faces = np.unique(np.sort(self.sizes[:, :2], axis=1), axis=0)
         self.tolerances = np.repeat([sku.tolerance for sku in skus], 6)[:, None]
 
     def _matches(self, box: Box, view: View) -> list[int]:
-        measured = np.array([source == "measured" for source in box.size_source])
+        measured = np.array([source not in ("support", "assumed") for source in box.size_source])
         if measured.sum() < 2:
             return []
         sigmas = np.hypot(*box.face_sigma.T)

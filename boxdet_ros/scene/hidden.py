@@ -17,10 +17,12 @@ from boxdet_ros.fit.survey import AT_SEAM, IN_THE_OPEN, ON_SURFACE
 from boxdet_ros.scene.boxes import Fitted
 from boxdet_ros.scene.cloud import Cloud
 from boxdet_ros.scene.ground import Ground
-from boxdet_ros.scene.levels import LEVEL, Level, levels_beside
+from boxdet_ros.scene.levels import ALIKE, BARE, BESIDE, LEVEL, UNDER, Level, levels_beside
 
 SPAN = 2.5  # standard deviations at which the furthest candidate lies
 _ADJACENT = 0.12  # a surface seen no nearer than this may not be the one that the box stands on
+_CLAIMS = {UNDER: 16.0, BARE: 1.0, ALIKE: 2.0, BESIDE: 0.0}
+_RIVAL = 0.3  # of the support's votes
 _PACK = 3
 _MIN_HEIGHT = 0.012
 _SAME_FACE = 0.012
@@ -36,6 +38,15 @@ def _reaches_under(other: Box, box: Box, side: int) -> bool:
     return bool(behind.max() > 4 * box.tolerance + 0.15 * box.size[side // 2])
 
 
+def _votes(level: Level) -> float:
+    """How strongly a surface claims to carry the box."""
+    return level.sectors * _CLAIMS[level.kind] / (1 + (level.distance / _ADJACENT) ** 4)
+
+
+def _support(levels: list[Level]) -> Level | None:
+    return max((level for level in levels if level.kind != BESIDE), key=_votes, default=None)
+
+
 def _ends_at_foot(each: Fitted, neighbour: Box | None, levels: list[Level]) -> bool:
     """Whether the far edge of the sides is the carton's own, and not where something beside it cuts them off."""
     box, foot = each.box, each.fit.foot
@@ -43,8 +54,10 @@ def _ends_at_foot(each: Fitted, neighbour: Box | None, levels: list[Level]) -> b
         return foot.ending == IN_THE_OPEN
     if neighbour is not None and _reaches_under(neighbour, box, foot.side):
         return True
-    under = next((level for level in levels if level.under and level.distance < _ADJACENT), None)
-    return not (foot.neighbour or (under and under.drop > box.size[2] + 3 * (box.tolerance + box.face_sigma[2, 0])))
+    if foot.neighbour:
+        return False
+    support = _support(levels)
+    return support is None or support.drop < box.size[2] + 3 * (box.tolerance + box.face_sigma[2, 0])
 
 
 def _doubt_hidden_foot(each: Fitted, by_number: dict[int, Box], up: Array, floor: float | None) -> None:
@@ -64,29 +77,26 @@ def _guess(box: Box, levels: list[Level], room: float, packed: bool, on_floor: f
     A `packed` layer hides its pallet, so the length that would put it `on_floor` is only a bound.
     """
     seen, (shorter, longer) = float(box.size[2]), sorted(box.size[:2].tolist())
-    near = [level for level in levels if level.distance < _ADJACENT and level.drop < room]
-    typical, longest = max(seen, _TYPICAL_HEIGHT * shorter), min(room, seen + 1.5 * longer)
-    support = next((level for level in near if level.under or level.alike), None)
+    levels = [level for level in levels if level.drop < room]
+    support, typical = _support(levels), max(seen, _TYPICAL_HEIGHT * shorter)
     if support is None:
-        # Nothing that was seen reaches under it, so the lowest surface around is only a hint.
-        drop = max((level.drop for level in levels if level.drop < room), default=math.inf)
-        lengths = [seen, min(longest, drop if drop > typical else drop + typical)]
-    else:
-        drop, longest = support.drop, support.drop + 2 * box.tolerance if support.under else room
-        # A like carton beside it may be a lower one on the same floor, and not the next of a column.
-        lengths = [drop] + [level.drop for level in near if level.drop > drop and not (support.under or packed)]
-    lowest = min(_STACKABLE, _FLATTEST * shorter)
-    may_hide = drop > max(seen, lowest) + lowest
-    size = (
-        drop
-        if not may_hide
-        or (support and drop < 1.05 * longer and not (packed and abs(drop - on_floor) < 3 * box.tolerance))
-        else min(drop, typical, room)
-    )
-    lengths += [max(seen, min(drop, longest) / 3)] * may_hide
+        # It stands lower than the cartons beside it, on something that is not in view.
+        least = max([seen, *(level.drop for level in levels if level.distance < _ADJACENT)])
+        size = min(room, max(typical, least + _FLATTEST * shorter * bool(levels)))
+        box.resize(2, size, _SUPPORT_SIGMA + max(size - seen, min(room, least + longer) - size) / SPAN, "assumed")
+        return room
+    drop, lowest = support.drop, min(_STACKABLE, _FLATTEST * shorter)
+    lengths = [level.drop for level in levels if _votes(level) > _RIVAL * _votes(support)]
+    sure = support.distance < _ADJACENT and (support.surround or support.kind != BARE)
+    lengths += [] if sure else [seen, min(room, drop + typical)]
+    size = drop
+    if drop > max(seen, lowest) + lowest:  # there is room for another carton under it
+        lengths.append(max(seen, drop / (2 if drop < shorter else 3)))
+        if drop > 1.05 * longer or (packed and abs(drop - on_floor) < 3 * box.tolerance):
+            size = min(drop, typical)
     sigma = _SUPPORT_SIGMA + max(abs(length - size) for length in lengths) / SPAN
-    box.resize(2, size, sigma, "support" if size == drop else "assumed")
-    return longest if support else room
+    box.resize(2, size, sigma, "support" if sure and size == drop else "assumed")
+    return max(lengths) + 2 * box.tolerance
 
 
 def _share_heights(boxes: list[Box], vague: dict[int, tuple[float, float]], alike: Array, level: Array) -> None:
@@ -103,11 +113,13 @@ def _share_heights(boxes: list[Box], vague: dict[int, tuple[float, float]], alik
         peers = np.flatnonzero(possible & (measured if (possible & measured).any() else known))
         if not len(peers):
             continue
-        # A support is an upper bound, so of several the lower ones are the likelier.
+        # A support is an upper bound, so of the best known the lower ones are the likelier.
+        peers = peers[sigmas[peers] < 1.5 * sigmas[peers].min() + _SUPPORT_SIGMA]
         peer = peers[np.argsort(heights[peers])[len(peers) // (2 if measured[peers[0]] else 4)]]
         box, change = boxes[i], abs(heights[peer] - heights[i])
         one_layer = level[i] and abs((tops[peer] - tops[i]) @ box.normal(MAIN_FACE)) < 2 * _SAME_FACE
-        stacked = box.size_source[2] == "support" and (one_layer or heights[i] > 1.8 * heights[peer])
+        surer = one_layer and 2 * sigmas[peer] < sigmas[i]
+        stacked = box.size_source[2] == "support" and (surer or heights[i] > 1.8 * heights[peer])
         if peer != i and (box.size_source[2] == "assumed" or stacked or change < 4 * min(sigmas[i], _SAME_FACE)):
             # Another product may have the same face, unless the two lie in one layer.
             sigma = sigmas[peer] + _SUPPORT_SIGMA + (0 if one_layer else change / SPAN)
@@ -123,7 +135,7 @@ def complete_hidden_edges(
     boxes, up, by_number = [each.box for each in fitted], ground.up, {each.number: each.box for each in fitted}
     solids = as_solids(boxes)
     faces = np.sort(2 * solids[:, 4, :2], axis=1)
-    whole = np.array([box.size_source[0] == box.size_source[1] == "measured" for box in boxes])
+    whole = np.array(["assumed" not in box.size_source[:2] for box in boxes])
     level = solids[:, 2] @ up > LEVEL if up is not None else np.zeros(len(boxes), bool)
     alike = np.abs(faces[:, None] - faces).max(axis=2) < np.minimum(_SAME_FACE, 0.1 * faces[:, :1])
     alike &= whole & whole[:, None] & (level == level[:, None])

@@ -19,20 +19,21 @@ _SEARCH = 0.25  # how far beside a box its support is looked for
 _NEAR = 0.03  # points this little beyond the nearest help to measure its level
 _MIN_POINTS = 4
 _SECTORS = 16  # around the box, four to a side
-_BARE, _UNDER, _ALIKE, _CARTON = range(4)  # kinds of point
+# What a surface is: no carton; a carton that reaches under the box; one with the same face, as in the next column of a
+# pack; or another carton, which only stands beside it.
+BARE, UNDER, ALIKE, BESIDE = range(4)
 
 
 class Level(NamedTuple):
-    """A surface `drop` below the top, that comes within `distance` of the box.
-
-    It is `under` the box if it is a carton that reaches there, or no carton and seen on two sides. It is `alike` if it
-    is the top of a carton with the same face, as in the next column of a pack.
+    """A surface of this `kind`, `drop` below the top. It comes within `distance` of the box, and is the nearest in this
+    many `sectors`, which `surround` the box if they are on two sides or more.
     """
 
     drop: float
     distance: float
-    under: bool
-    alike: bool
+    kind: int
+    sectors: int
+    surround: bool
 
 
 @compiled
@@ -59,27 +60,29 @@ def levels_beside(
                 else (2 + int(y > 0), x / (solid[4, 0] + distance))
             )
             sector = 4 * side + int(min(max(2 * along + 2, 0), 3))
-            if drop > least and distance < distances[sector] + _NEAR:
+            if drop < least or owner == n:
+                continue
+            if distance < distances[sector] + _NEAR:
                 every[count], count = drop, count + 1
-            if drop > least and distance < distances[sector]:
+            if distance < distances[sector]:
                 drops[sector], distances[sector] = drop, distance
-                kinds[sector] = _CARTON if label_at(regions, float(i * stride), float(j * stride)) else _BARE
+                kinds[sector] = BESIDE if label_at(regions, float(i * stride), float(j * stride)) else BARE
                 if owner >= 0:
                     reaches = outside_by(solids, owner, moved(centre, normal, solid[4, 2] - drop)) < 2 * tolerance
-                    kinds[sector] = _UNDER if reaches else _ALIKE if alike[owner] else _CARTON
+                    kinds[sector] = UNDER if reaches else ALIKE if alike[owner] else BESIDE
     levels, scratch = [], np.empty(count)
     while drops.min() < math.inf:
         highest = drops.min()
-        nearest, members, tally, bare_sides = math.inf, 0, np.zeros(4), np.zeros(4)
+        nearest, members, tally, sides = math.inf, 0, np.zeros(4), np.zeros(4)
         for sector in range(_SECTORS):
             if drops[sector] < highest + 2.5 * tolerance:
                 nearest, drops[sector] = min(nearest, distances[sector]), math.inf
                 tally[kinds[sector]] += 1
-                bare_sides[sector // 4] += kinds[sector] == _BARE
+                sides[sector // 4] += 1
         for drop in every[:count]:
             if highest - tolerance < drop < highest + 2.5 * tolerance:
                 scratch[members], members = drop, members + 1
         if tally.sum() >= 2 and members >= _MIN_POINTS:
-            under = tally[_UNDER] >= 2 or tally[_BARE] - bare_sides.max() >= 2
-            levels.append(Level(quantile(scratch, members, 0.5), nearest, under, tally[_ALIKE] >= 2))
+            kind, sectors = UNDER if tally[UNDER] >= 2 else int(tally.argmax()), int(tally.sum())
+            levels.append(Level(quantile(scratch, members, 0.5), nearest, kind, sectors, sectors - sides.max() >= 2))
     return levels

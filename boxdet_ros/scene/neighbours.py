@@ -12,6 +12,7 @@ _MAX_OVERLAP = 0.035  # an edge that is out by less leaves the centre safe to pi
 _SMALL_OVERLAP = 0.25  # of a small face's shorter side
 _MAX_GAP = 0.04  # between neighbours in one layer
 _MIN_WALL = 4  # flush boxes that run off the image are a wall of cartons, not a picture, from this many
+_FLUSH = 0.3  # share of an outline; where depth is missing all round, nothing shows a box to be flat
 _SOME_RELIEF = 0.08  # share of an outline with depth falling away, or of a region on the sides
 
 
@@ -26,7 +27,7 @@ def _skins(solids: Array, tolerances: Array) -> Array:
 
 def _pictures(fitted: list[Fitted], skins: Array) -> set[int]:
     """A box with no relief is real only as part of a flush layer that has some."""
-    raised = [max(each.fit.edges.drop, each.fit.surface.on_sides) > _SOME_RELIEF for each in fitted]
+    raised = [max(fit.edges.drop, fit.surface.on_sides) > _SOME_RELIEF or fit.edges.flush < _FLUSH for _, fit, _ in fitted]
     waiting, flat = {i for i, relief in enumerate(raised) if not relief}, set()
     while waiting:
         layer, reached = [waiting.pop()], set()

@@ -1,0 +1,41 @@
+"""An edge that is hidden or cut off, where all but a rim of a known face is in view: a SKU's, or a like carton's."""
+
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.box import Box, Source
+from boxdet_ros.core.reasons import Reason
+
+_RIM = 0.15  # of an edge: the most that may be out of view
+_SAME = 0.004
+
+
+def slack(box: Box) -> float:
+    """How far a measured edge may be from its true length."""
+    return _SAME + 4 * float(box.face_sigma[:2].min())
+
+
+def whole_faces(boxes: list[Box]) -> Array:
+    """(N, 2) main faces that were measured beyond doubt, the shorter side first."""
+    sure = [box.size[:2] for box in boxes if not box.reasons and box.size_source[:2] == ["measured"] * 2]
+    return np.sort(np.reshape(sure, (-1, 2)), axis=1)
+
+
+def _complete(box: Box, faces: Array, source: Source) -> bool:
+    faces, unseen = np.vstack([faces, faces[:, ::-1]]), np.array(box.size_source[:2]) == "assumed"
+    missing = faces - box.size[:2]
+    like = faces[((missing > -slack(box)) & (missing < slack(box) + unseen * _RIM * faces)).all(axis=1)]
+    for axis in np.flatnonzero(unseen).tolist() if len(like) else ():
+        size, sides = max(float(np.median(like[:, axis])), float(box.size[axis])), box.face_sigma[axis]
+        sigma = _SAME + float(np.ptp(like[:, axis])) / 2 + (size - box.size[axis]) * sides.min() / sides.max()
+        box.resize(axis, size, sigma, source)
+        np.minimum(sides, sigma, out=sides)
+    return bool(len(like))
+
+
+def complete_faces(boxes: list[Box], listed: Array) -> None:
+    """The boxes have their main faces on +z, and `listed` (N, 2) are the catalogue's faces."""
+    seen = whole_faces(boxes)
+    for box in boxes:
+        if "assumed" in box.size_source[:2] and (_complete(box, listed, "catalogue") or _complete(box, seen, "learned")):
+            box.reasons = [reason for reason in box.reasons if reason != Reason.CUT_BY_BORDER]
