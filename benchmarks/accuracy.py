@@ -1,13 +1,12 @@
 """Pose accuracy, covariance coverage and the closed loop, on rendered scenes. Prints Markdown tables.
 
-python benchmarks/accuracy.py [--seed N] [--scenes N] [--pallets N] [--network] [--min-pick-score S]
+python benchmarks/accuracy.py [--seed N] [--scenes N] [--pallets N] [--network]
 """
 
 import argparse
 
 import numpy as np
 
-from boxdet_ros.core.settings import Settings
 from boxdet_ros.evaluation.poses import Tally
 from boxdet_ros.evaluation.trials import look, pallet_in_view, truths, unload
 from boxdet_ros.pipeline import Pipeline
@@ -63,9 +62,8 @@ def main() -> None:
     parser.add_argument(
         "--network", action="store_true", help="detect with the shipped model, in place of true RoIs with 2 %% jitter"
     )
-    parser.add_argument("--min-pick-score", type=float, default=Settings().min_pick_score)
     args = parser.parse_args()
-    pipeline = Pipeline(Settings(min_pick_score=args.min_pick_score))
+    pipeline = Pipeline()
     if args.scenes:
         single_looks(pipeline, args.seed, args.scenes, args.network)
     if args.pallets:

@@ -15,11 +15,12 @@ from pathlib import Path
 import numpy as np
 
 from boxdet_ros.cli.main import main as boxdet
-from boxdet_ros.cli.simulate import write_frames, write_yolo
+from boxdet_ros.cli.simulate import write_yolo
 from boxdet_ros.datasets.labelled import Sample, read_source
 from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.evaluation.scoring import examine
 from boxdet_ros.sim.layouts import make_scene
+from boxdet_ros.sim.recordings import write_frames
 from boxdet_ros.sim.shots import Shot, pinhole, shoot
 
 _GIVEN = 15

@@ -6,6 +6,7 @@ import numpy as np
 from frames import pallets
 from rig import Camera, messages_of, running
 
+from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.doctor.warmup import warm_up
 from boxdet_ros.sim.shots import Shot
 
@@ -29,7 +30,7 @@ def measure(camera: Camera, shots: list[Shot], rate: int) -> str:
 if __name__ == "__main__":
     small, large = pallets(640, 360, 2), pallets(1280, 720, 4)
     first = messages_of(small[0])
-    warm_up()
+    warm_up(load_detector())
     with running() as (source, node):
         start = time.monotonic()
         while not source.latencies:

@@ -62,26 +62,25 @@ def compressed(form: str, header: bytes, suffix: str, pixels: Array) -> object:
 def stages() -> None:
     """Each stage of a 1280x720 frame, then other sizes."""
     shots, settings = pallets(1280, 720, 8), Settings(threads=1)
-    frames, pipeline, fp32 = (
-        [frame_of(shot) for shot in shots],
-        Pipeline(settings),
-        load_detector(threads=1, int8=False),
-    )
-    rois, results = [Detections.from_rois(shot.rois) for shot in shots], [pipeline(frame) for frame in frames]
+    frames, pipeline, fp32 = [frame_of(shot) for shot in shots], Pipeline(settings), Pipeline(settings)
+    fp32.detector = load_detector(threads=1, int8=False)
+    results = [pipeline(frame) for frame in frames]
+    rois = [result.detections for result in results]
     boxes, yolo = statistics.fmean(map(len, rois)), timed([yolo_network("yolo11n", 384, 640)] * 4)
     messages, seen = Messages(make_message), list(zip(frames, results, strict=True))
     rows = {
         "YOLO11n, fp32, network alone, 640x384": yolo,
         "YOLO26n, the same": timed([yolo_network("yolo26n", 384, 640)] * 4),
-        "Detection (resize, network, decode, NMS), INT8": timed(
-            [partial(pipeline.detector, f.color, settings.min_score) for f in frames]
-        ),
-        "Detection, fp32": timed([partial(fp32, f.color, settings.min_score) for f in frames]),
+        "Detection (resize, relief, network, regions), INT8": timed([partial(pipeline.detect, f) for f in frames]),
+        "Detection, fp32": timed([partial(fp32.detect, f) for f in frames]),
         "Checking and converting the images": timed([partial(frame_of, shot) for shot in shots]),
         f"Fit, track and plan, {boxes:.0f} cartons": timed(
             [partial(pipeline, *pair) for pair in zip(frames, rois, strict=True)]
         ),
         "Whole frame: detect, fit, track and plan": timed([partial(pipeline, frame) for frame in frames]),
+        "Whole frame, from supplied RoIs": timed(
+            [partial(pipeline, f, Detections.from_rois(shot.rois)) for f, shot in zip(frames, shots, strict=True)]
+        ),
         "Filling the messages and the JSON": timed([partial(messages.outputs, result) for result in results]),
         "Overlay": timed([partial(draw_overlay, frame.color, result, frame.camera) for frame, result in seen]),
         "Registering depth": timed(
@@ -104,9 +103,8 @@ def stages() -> None:
         ),
     }
     for shot in (grid(5, 4), grid(20, 10)):
-        rows[f"Fit, track and plan, {len(shot.rois)} cartons at 1920x1080"] = timed(
-            [partial(pipeline, frame_of(shot), Detections.from_rois(shot.rois))]
-        )
+        found = pipeline.detect(frame := frame_of(shot), Detections.from_rois(shot.rois))
+        rows[f"Fit, track and plan, {len(found)} cartons at 1920x1080"] = timed([partial(pipeline, frame, found)])
     for width, height in ((640, 360), (3840, 2160)):
         rows[f"Whole frame at {width}x{height}"] = timed(
             [partial(pipeline, frame_of(shot)) for shot in pallets(width, height, 3)]

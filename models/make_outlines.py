@@ -28,7 +28,7 @@ MIN_SOLIDITY = 0.85
 def masks(model: Sam2Model, sample: Sample) -> Array:
     """(N, h, w) logits, one map for each of the sample's boxes."""
     pixels = (cv2.resize(read_photo(sample.image), (SIDE, SIDE)) / 255 - MEAN) / SPREAD
-    with torch.autocast("cpu", torch.bfloat16):
+    with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
         found = model(
             pixel_values=torch.tensor(pixels, dtype=torch.float32).permute(2, 0, 1)[None],
             input_boxes=torch.tensor(sample.xyxy * SIDE)[None],

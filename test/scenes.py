@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from boxdet_ros.core.detections import Detections
+from boxdet_ros.core.detections import Detections, Regions
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.evaluation.poses import match
 from boxdet_ros.evaluation.trials import truths
@@ -74,3 +74,24 @@ def spoiled(shot, kind, seed=0):
     color = shot.color.copy()
     assert spoil(color, shot.cartons[0].face_corners, kind, np.random.default_rng(seed), Photos()) is not None
     return replace(shot, color=color)
+
+
+def frame_of(shot):
+    """With the world as its fixed and target frame."""
+    pose = shot.scene.world_from_camera
+    return replace(make_frame(shot.color, shot.depth_mm, shot.camera), fixed_from_camera=pose, target_from_camera=pose)
+
+
+def true_labels(shot):
+    """For every second pixel, the number of the solid that it shows, from 1; 0 on the floor."""
+    index = render(shot.scene, shot.camera).index[::2, ::2]
+    return np.where((index >= 0) & (index < len(shot.scene.solids) - 1), index + 1, 0)
+
+
+def drawn(labels, outline=None, doubt=0.0):
+    """Detections of these regions, as a network would give them, so that a test does not depend on its weights."""
+    regions, numbers = Regions.from_labels(labels, (-0.5, -0.5), (2.0, 2.0)), np.unique(labels[labels > 0]).astype(int)
+    if outline is not None:
+        regions = regions._replace(outline=np.float32(outline))
+    found = Detections.from_rois(2.0 * regions.windows(numbers))
+    return replace(found, regions=regions, numbers=numbers, doubts=np.full(len(numbers), doubt))

@@ -20,7 +20,7 @@ _PART = 0.15  # of a region: a join of less is no second carton
 
 
 class Borders(NamedTuple):
-    """Pairs of regions that meet: their `ends` (E, 2), and the `length` (E,) in cells and `total` outline along each."""
+    """Pairs of regions that meet: their `ends` (E, 2), and for each its `length` in cells and `total` outline."""
 
     ends: Array
     length: Array

@@ -12,7 +12,7 @@ _PROTOTYPE_STRIDE, _FINER = 4, 2
 
 
 def with_masks(found: Detections, weights: Array, prototypes: Array) -> Detections:
-    """Each mask is (N, K) `weights` times (K, h, w) `prototypes`, within its box. The surer mask takes a shared cell."""
+    """Each mask is (N, K) `weights` times (K, h, w) `prototypes`, within its box. The surer takes a shared cell."""
     rows, columns = prototypes.shape[1:]
     labels, best = (np.zeros((_FINER * rows, _FINER * columns), kind) for kind in (np.int32, np.float32))
     cells = (found.xyxy / _PROTOTYPE_STRIDE).round().clip(0, (columns, rows) * 2).astype(int)

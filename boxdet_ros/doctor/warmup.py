@@ -13,7 +13,7 @@ from boxdet_ros.pipeline import Pipeline
 
 
 def warm_up(outliner: Detector) -> int:
-    """Put a box on a floor, seen from above, through registration and the pipeline. Returns how many picks that gave."""
+    """Put a box on a floor, seen from above, through registration and the pipeline. Returns the number of picks."""
     camera = Camera(160, 120, 150.0, 150.0, 79.5, 59.5)
     color, depth_mm = np.full((120, 160, 3), 60, np.uint8), np.full((120, 160), 1000, np.uint16)
     color[40:80, 50:110], depth_mm[40:80, 50:110] = 180, 800

@@ -12,7 +12,7 @@ from boxdet_ros.core.pixels import Vector, dot, ray, set_row
 from boxdet_ros.fit.model import label_at, point_at
 from boxdet_ros.fit.plane import Plane, Window
 
-# What lies beyond a mark: something level with it, or further away; another face of the carton; something in front of it;
+# What lies beyond a mark: something level with it, or further away; another face of the carton; something in front;
 # the image's border; or more of the same with no outline between, where only an RoI ends.
 LEVEL, DROP, CREASE, HIDDEN, CUT, UNDRAWN = range(6)
 _RIM_MARKS = 120

@@ -1,7 +1,7 @@
 """The cuboid that is fitted, and its geometry.
 
-Faces are numbered 2 * axis + side, the low side first. Axis 2 is the normal of the main face, the one that fills most of
-the region, and points at the camera.
+Faces are numbered 2 * axis + side, the low side first. Axis 2 is the normal of the main face, the one that fills most
+of the region, and points at the camera.
 """
 
 import math
@@ -17,7 +17,7 @@ FAR_FACE, MAIN_FACE = 4, 5
 
 
 class Cuboid(NamedTuple):
-    """The rows of `axes` (3, 3) are its axes in the camera frame; `faces` (6,) is where each face lies along its axis."""
+    """The rows of `axes` (3, 3) are its axes in the camera frame; `faces` (6,) is where each lies along its axis."""
 
     axes: Array
     faces: Array

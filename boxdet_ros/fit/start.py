@@ -44,7 +44,7 @@ def first_cuboid(points: Array, marks: Marks, plane: Plane, cell: float) -> Cubo
     normal, most = plane.normal, len(points) + len(marks.kind)
     first = unit(cross(normal, (0.01, 1.0, 0.003)))
     second = cross(normal, first)
-    # On the main plane: marks of the main face, and points of the sides, which all lie along its edges; then its points.
+    # On the main plane: marks of the main face, and points of the sides, which lie along its edges; then its points.
     x, y, votes, on_face, count = np.empty(most), np.empty(most), np.zeros(most), np.ones(most, np.bool_), 0
     for n in range(len(marks.kind)):
         sight, kind = row(marks.sight, n), marks.kind[n]

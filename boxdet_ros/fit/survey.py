@@ -29,7 +29,7 @@ from boxdet_ros.fit.model import (
 from boxdet_ros.fit.solver import Readings
 
 STRETCHES = 8  # of an edge
-# How the sides end, away from the main face: not in view; with nothing behind; on a surface; or flush with what follows.
+# How the sides end, away from the main face: not in view; with nothing behind; on a surface; or at a flush seam.
 UNSEEN, IN_THE_OPEN, ON_SURFACE, AT_SEAM = range(4)
 _GRID = 10
 _MARK_SLACK_CELLS = 1.5

@@ -27,7 +27,9 @@ def _skins(solids: Array, tolerances: Array) -> Array:
 
 def _pictures(fitted: list[Fitted], skins: Array) -> set[int]:
     """A box with no relief is real only as part of a flush layer that has some."""
-    raised = [max(fit.edges.drop, fit.surface.on_sides) > _SOME_RELIEF or fit.edges.flush < _FLUSH for _, fit, _ in fitted]
+    raised = [
+        max(fit.edges.drop, fit.surface.on_sides) > _SOME_RELIEF or fit.edges.flush < _FLUSH for _, fit, _ in fitted
+    ]
     waiting, flat = {i for i, relief in enumerate(raised) if not relief}, set()
     while waiting:
         layer, reached = [waiting.pop()], set()

@@ -56,7 +56,7 @@ def _parts(roi: Array, bounds: Array, inside: Array, first: int) -> tuple[list[i
 
 
 def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detections:
-    """Each RoI takes the `drawn` regions that fill it, as far as they lie in it; failing that, its own surface in depth.
+    """Each RoI takes the `drawn` regions that fill it, as far as they lie in it; or else its own surface in depth.
 
     Of two RoIs on one carton, the better fitting takes it.
     """

@@ -37,5 +37,7 @@ def complete_faces(boxes: list[Box], listed: Array) -> None:
     """The boxes have their main faces on +z, and `listed` (N, 2) are the catalogue's faces."""
     seen = whole_faces(boxes)
     for box in boxes:
-        if "assumed" in box.size_source[:2] and (_complete(box, listed, "catalogue") or _complete(box, seen, "learned")):
+        if "assumed" in box.size_source[:2] and (
+            _complete(box, listed, "catalogue") or _complete(box, seen, "learned")
+        ):
             box.reasons = [reason for reason in box.reasons if reason != Reason.CUT_BY_BORDER]

@@ -87,7 +87,7 @@ def table(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     solids: list[Solid] = []
     others: list[Solid] = []
     reach, round_share = rng.uniform(0.03, 0.22, 2), rng.choice([0, 0.25, 0.6])
-    for _ in range(rng.choice([2, 3, 4, 6, 10])):
+    for _ in range(rng.choice([1, 2, 2, 3, 4, 6, 10])):
         box = _product(rng)
         box = replace(box, size=box.size[([0, 1, 2], [0, 2, 1], [1, 2, 0])[rng.choice(3, p=[0.5, 0.25, 0.25])]])
         if rng.random() < round_share:
@@ -98,9 +98,13 @@ def table(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
         ]
         box = min(tries, key=lambda solid: solid.top)
         (others if box.size[0] == box.size[1] else solids).append(box)
+    span, target = rng.uniform(0.3, 0.9), np.zeros(3)
+    if solids and rng.random() < 0.4:  # one box fills much of the view
+        span, target = solids[0].size.max() * rng.uniform(1.1, 2.4), solids[0].world_from_solid[:3, 3]
+    pose = rigid(np.eye(3), target * (0.9, 0.9, 0)) @ aslant(rng, camera, max(0.07, target[2]), span, 0.4)
     solids += [part for envelope in others for part in props.vessel(rng, envelope)]
     solids += props.oddments(rng, int(rng.integers(7)), 0.4, 0.9, 0.35)
-    return solids, aslant(rng, camera, 0.07, rng.uniform(0.3, 0.9), 0.4)
+    return solids, pose
 
 
 def belt(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:

@@ -52,10 +52,10 @@ def test_rotated_nms_keeps_packed_neighbours_and_drops_repeats():
     found = detections([(200, 200, 160, 20, np.pi / 4), (185, 215, 160, 20, np.pi / 4), (201, 201, 158, 20, 0.8)])
     xywh, rows = network_rows(found)
     output = np.c_[xywh, found.scores, rows].T[None]
-    assert decode(output, Head("vectors", False, ("box",)), 0.3).rotated[:, :2] == pytest.approx(
+    assert decode([output], Head("vectors", False, ("box",)), 0.3).rotated[:, :2] == pytest.approx(
         found.rotated[:2, :2], abs=0.6
     )
-    assert len(decode(output[:, :5], Head("detect", False, ("box",)), 0.3)) == 1
+    assert len(decode([output[:, :5]], Head("detect", False, ("box",)), 0.3)) == 1
 
 
 def test_rotated_map_tells_apart_what_upright_map_cannot():

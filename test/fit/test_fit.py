@@ -17,7 +17,7 @@ from boxdet_ros.sim.shots import pinhole, random_shot
 
 
 def test_warm_up_reaches_a_pick():
-    assert warm_up() == 1
+    assert warm_up(Pipeline().outliner) == 1
 
 
 @pytest.mark.parametrize("sensor", ["stereo", "tof", "scanner"])
@@ -58,11 +58,7 @@ def test_random_scenes_are_accurate_safe_and_covered():
             tally.add(look(pipeline, shot, np.random.default_rng(seed)).boxes, truths(shot))
     figures = tally.figures()
     assert figures["good"] > 0.88 and figures["centre_mm"] < 2 and figures["angle_deg"] < 0.5
-    assert (
-        figures["unsafe"] < 0.01 * figures["pickable"]
-        and figures["extra"] < 0.05
-        and figures["pickable"] > figures["cartons"] / 2
-    )
+    assert figures["unsafe"] == 0 and figures["extra"] < 0.05 and figures["pickable"] > figures["cartons"] / 2
     assert 0.9 <= figures["covered_position"] <= 0.99 and 0.9 <= figures["covered_rotation"] <= 0.99
 
 

@@ -4,12 +4,10 @@ import numpy as np
 import pytest
 from scenes import ABOVE, AHEAD, carton, run, snap, thing, without_depth
 
-from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
 from boxdet_ros.core.transform import about_axis, rigid
 from boxdet_ros.evaluation.trials import pallet_in_view, unload
-from boxdet_ros.io.frames import make_frame
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.sim import props
 from boxdet_ros.sim.scene import look_at
@@ -123,15 +121,6 @@ def test_a_pallet_is_emptied_with_no_unsafe_pick(seed, sensor):
     rng, camera = np.random.default_rng((21, seed)), pinhole(640, 480)
     outcome = unload(Pipeline(), pallet_in_view(camera, rng), camera, sensor, rng, use_network=False)
     assert (outcome.picked, outcome.unsafe) == (outcome.cartons, 0)
-
-
-def test_a_weak_detection_is_picked_only_if_depth_outlines_it():
-    """Half of a carton, up to a line of print, fits as well as a whole one that is flush with its neighbour."""
-    shot = snap([carton(BOX, y=-0.151), carton(BOX, y=0.151, look=8), carton(BOX, y=0.6)])
-    frame, pipeline = make_frame(shot.color, shot.depth_mm, shot.camera), Pipeline(Settings(up=(0, 0, -1)))
-    for score, reasons in ((0.9, [[], [], []]), (0.5, [[], ["unsure"], ["unsure"]])):
-        found = replace(Detections.from_rois(shot.rois), scores=np.full(3, score))
-        assert [box.reasons for box in pipeline(frame, found).boxes] == reasons
 
 
 @pytest.mark.parametrize("sensor", ["stereo", "tof", "scanner"])

@@ -6,12 +6,21 @@ from boxdet_ros.core.transform import apply, invert
 from boxdet_ros.datasets.labelled import read_source
 from boxdet_ros.sim.layouts import LAYOUTS, make_scene
 from boxdet_ros.sim.render import render
-from boxdet_ros.sim.scene import overlap_from_above
 from boxdet_ros.sim.shots import pinhole, random_shot
 from boxdet_ros.sim.textures import Photos
 from boxdet_ros.sim.truth import is_loaded
 
 SMALL = pinhole(160, 120)
+
+
+def penetration(a, b):
+    """How far two cuboids must move to part, by separating axes."""
+    own = np.hstack([a.world_from_solid[:3, :3], b.world_from_solid[:3, :3]]).T
+    axes = np.vstack([own, np.cross(own[:3, None], own[3:]).reshape(9, 3)])
+    lengths = np.linalg.norm(axes, axis=1, keepdims=True)
+    axes = (axes / np.maximum(lengths, 1e-9))[lengths[:, 0] > 1e-6]
+    apart = np.abs(axes @ (a.world_from_solid[:3, 3] - b.world_from_solid[:3, 3]))
+    return (np.abs(axes @ own.T) @ np.r_[a.size, b.size] / 2 - apart).min()
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -23,8 +32,7 @@ def test_a_seed_gives_one_picture_and_cartons_never_intersect(layout):
         cartons = make_scene(layout, np.random.default_rng(seed), SMALL).cartons
         for i, a in enumerate(cartons):
             for b in cartons[:i]:
-                same_height = min(a.top, b.top) - max(a.top - a.size[2], b.top - b.size[2]) > 1e-6
-                assert not (same_height and overlap_from_above(a, b, -0.003))
+                assert penetration(a, b) < 0.003
 
 
 def test_depth_and_roi_are_exact():

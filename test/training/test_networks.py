@@ -8,6 +8,7 @@ import torch
 from torch.nn import functional
 
 from boxdet_ros.datasets.labelled import read_source
+from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.training.data.batches import Batches
 from boxdet_ros.training.export.files import export
 from boxdet_ros.training.export.rounding import WEIGHT_STEPS, round_weights
@@ -175,11 +176,12 @@ def test_each_network_learns_and_its_export_matches_at_any_size(tmp_path, square
     trainer.bfloat16 = False
     losses = [trainer._learn(batch, 14).sum() for _ in range(12)]
     assert losses[-1] < 0.9 * max(losses)
-    export(network, tmp_path / "m.onnx", [])
+    export(network, tmp_path / "m.onnx", read_source(squares)[:2])
+    assert load_detector(str(tmp_path / "m.onnx"), "cpu").model.endswith("m.int8.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     for shape in ((1, 96, 288, 3), (1, 64, 64, 3)):
         images = torch.randint(0, 255, shape, dtype=torch.uint8)
-        expected = Deployed(network)(images)
+        [expected] = Deployed(network)(images)
         assert torch.allclose(expected[:, 4:6], network.eval()(images).logits.sigmoid(), atol=1e-4)
         np.testing.assert_allclose(session.run(None, {"images": images.numpy()})[0], expected, rtol=2e-3, atol=2e-3)
 

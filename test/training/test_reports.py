@@ -27,7 +27,10 @@ def test_eval_prints_size_and_rotated_scores_and_draws_errors(boxdet, tmp_path):
 
 
 def test_the_heat_is_on_the_carton(boxdet, tmp_path):
-    heat, (x1, y1, x2, y2) = heat_map(open_checkpoint("yolo-refb").network(), SHOT.color, 0.4), SHOT.cartons[0].roi
+    heat, (x1, y1, x2, y2) = (
+        heat_map(open_checkpoint("yolo-refb").network(), SHOT.color, None, 0.4),
+        SHOT.cartons[0].roi,
+    )
     assert heat.shape == (480, 640) and heat[y1:y2, x1:x2].mean() > 4 * heat.mean()
     write_image(tmp_path / "a.png", SHOT.color)
     assert boxdet("explain", tmp_path / "a.png", "--out", tmp_path / "out")[0] == 0

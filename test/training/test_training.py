@@ -20,9 +20,8 @@ from boxdet_ros.training.data import augment
 from boxdet_ros.training.data.augment import plain_window, training_window
 from boxdet_ros.training.data.batches import as_batch
 from boxdet_ros.training.data.lighting import equalize
-from boxdet_ros.training.export.files import export
 from boxdet_ros.training.loss import Criterion, complete_iou, iou, whole_carton
-from boxdet_ros.training.networks.network import Design, Network
+from boxdet_ros.training.networks.network import Deployed, Design, Network
 from boxdet_ros.training.trainer import STATE_FILE, Recipe, Trainer
 
 DESIGNS = [
@@ -59,12 +58,12 @@ def test_a_front_face_label_allows_one_more_face_on_each_axis():
 def test_labels_follow_the_augmentation(squares, monkeypatch, outlined):
     monkeypatch.setattr(augment, "relight", lambda image, _: image)
     monkeypatch.setattr(augment, "occlude", lambda *_: None)
-    monkeypatch.setattr(augment, "_warp", lambda image, _: image)
+    monkeypatch.setattr(augment, "_BENT_SHARE", 0)
     monkeypatch.setattr(augment, "_MOSAIC_SHARE", 0)
     samples, rng, turned = read_source(squares), np.random.default_rng(0), 0
     sample = replace(samples[0], outlines=dict(enumerate(samples[0].shapes)) if outlined else {})
     for _ in range(60):
-        image, labels = training_window(sample, samples, 128, 96, rng)
+        image, labels, *_ = training_window(sample, samples, 128, 96, rng)
         for box, known in zip(labels.xyxy, labels.known, strict=True):
             x, y, width, height = cv2.boundingRect((image[..., 0] > 185).view(np.uint8))
             assert box == pytest.approx([x, y, x + width, y + height], abs=2)
@@ -90,16 +89,19 @@ def test_missing_labels_are_punished_less(tmp_path):
     write_image(tmp_path / "a.png", np.zeros((64, 64, 3), np.uint8))
     network, sample = Network(DESIGNS[2]), read_source(tmp_path)[0]
     batches = (as_batch([plain_window(replace(sample, incomplete=flag), 64)] * 2) for flag in (False, True))
-    sure, unsure = (Criterion()(network(images), targets)[1].item() for images, targets in batches)
+    sure, unsure = (Criterion()(network(*batch.inputs), batch.targets)[1].item() for batch in batches)
     assert unsure == pytest.approx(0.15 * sure, rel=1e-4)
 
 
 @pytest.mark.parametrize("name", ["yolo-refb", "rew-yolo", "damage", "foreign-objects"])
-def test_the_shipped_checkpoint_is_the_shipped_model(name, tmp_path):
-    image = np.random.default_rng(0).integers(0, 255, (64, 96, 3), np.uint8)
-    export(Checkpoint.load(MODELS / f"{name}.safetensors").network(), tmp_path / "model.onnx", [], half=True)
-    shipped, made = (load_detector(model, int8=False).network(image) for model in (name, str(tmp_path)))
-    np.testing.assert_allclose(shipped, made, rtol=1e-3, atol=1e-3)
+def test_the_shipped_model_computes_what_torch_does_with_the_shipped_checkpoint(name):
+    network, rng = Checkpoint.load(MODELS / f"{name}.safetensors").network(), np.random.default_rng(0)
+    inputs = [rng.integers(0, 255, shape, np.uint8) for shape in ((64, 96, 3), (32, 48, 4))]
+    inputs = inputs[: 1 + network.design.outlines]
+    expected = Deployed(network)(*(torch.from_numpy(part)[None] for part in inputs))
+    for found, wanted in zip(load_detector(name, int8=False).network(*inputs), expected, strict=True):
+        # Batch norms are folded before the weights are rounded to 16 bits.
+        np.testing.assert_allclose(found, wanted, rtol=0.02, atol=0.05)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(squares, tmp_path, monkeypatch):
@@ -170,7 +172,7 @@ from boxdet_ros.training.trainer import Trainer
 def learn(self, batch, steps, learn=Trainer._learn):
     terms = learn(self, batch, steps)
     with open(f"seen{rank()}", "a") as file:
-        print(batch[0].sum().item(), sum(p.double().sum().item() for p in self.network.parameters()), file=file)
+        print(batch.inputs[0].sum().item(), sum(p.double().sum().item() for p in self.network.parameters()), file=file)
     return terms
 
 Trainer._learn, train.export = learn, lambda *_: None

@@ -87,7 +87,7 @@ def _readers(model: onnx.ModelProto) -> dict[str, onnx.NodeProto]:
 
 
 def _feed_bytes_directly(model: onnx.ModelProto) -> None:
-    """The inputs are already 8-bit, so let the first convolutions take them as they are, with no pass through floats."""
+    """The inputs are already 8-bit, so let the first convolutions take them with no pass through floats."""
     makers, readers = {name: node for node in model.graph.node for name in node.output}, _readers(model)
     for source, reader in readers.items():
         quantize = makers[makers[reader.input[0]].input[0]]

@@ -1,0 +1,38 @@
+"""Files that earlier releases wrote, taken from this repository's history."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scenes import carton, frame_of, snap
+
+from boxdet_ros.core.settings import Settings
+from boxdet_ros.pipeline import Pipeline
+from boxdet_ros.training.checkpoint import open_checkpoint
+from boxdet_ros.training.networks.network import as_detector
+
+SHOT = snap([carton((0.4, 0.3, 0.2), yaw=0.4)])
+
+
+@pytest.fixture(params=["bac46c4", "c70e65d"])
+def released(request, tmp_path):
+    for name in ("yolo-refb.onnx", "yolo-refb.int8.onnx", "yolo-refb.safetensors"):
+        command = ["git", "-C", Path(__file__).parent, "show", f"{request.param}:models/{name}"]
+        if (done := subprocess.run(command, capture_output=True, check=False)).returncode:
+            pytest.skip("this checkout has no history")
+        (tmp_path / name).write_bytes(done.stdout)
+    return tmp_path / "yolo-refb.onnx"
+
+
+def test_a_colour_only_export_still_gives_a_pick(released):
+    pipeline = Pipeline(Settings(model=str(released), device="cpu"))
+    [box] = pipeline(frame_of(SHOT)).boxes
+    assert pipeline.detector.model.endswith(".int8.onnx") and not pipeline.detector.outlines
+    assert box.pickable and box.size == pytest.approx([0.4, 0.3, 0.2], abs=0.008)
+
+
+def test_a_colour_only_checkpoint_opens_whole(released):
+    network = open_checkpoint(str(released)).network()
+    assert not network.design.outlines
+    assert np.abs(as_detector(network)(SHOT.color, 0.5).xyxy - SHOT.rois).max() < 10
