@@ -81,7 +81,7 @@ class Pipeline:
         detections = self.detect(frame, detections)
         detected = perf_counter()
 
-        fits, rejected = fit_boxes(frame, detections)
+        detections, fits, rejected = fit_boxes(frame, detections, self.catalogue.faces)
         fits, pictures = among_neighbours(fits)
         boxes, rejected = [each.box for each in fits], rejected + pictures
         complete_faces(boxes, self.catalogue.faces)

@@ -11,6 +11,7 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.jit import compiled
 
 MAX_DETECTIONS = 1000
+REPEATED = -1  # in place of a region's number, where another detection has taken the same carton
 
 
 class Maps(NamedTuple):
@@ -67,7 +68,7 @@ class Regions(NamedTuple):
 
     def windows(self, numbers: Array) -> Array:
         """(N, 4) bounds of these regions, in cells; empty for one that has none."""
-        return np.asarray(_bounds(self.labels, numbers.max(initial=0))[numbers])
+        return np.asarray(_bounds(self.labels, numbers.max(initial=0))[numbers.clip(0)])
 
     def polygons(self, number: int, window: list[int]) -> list[Array]:
         """(K, 2) pixels around each part of a region, given its row of `windows`."""

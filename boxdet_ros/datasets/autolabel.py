@@ -48,7 +48,7 @@ def label_frames(frames: list[Frame], pipeline: Pipeline, out: Path) -> int:
     (out / "images").mkdir(parents=True)
     pages = []
     for frame in frames:
-        fits = fit_boxes(frame, pipeline.detect(frame, min_score=_LOW_SCORE * pipeline.settings.min_score))[0]
+        fits = fit_boxes(frame, pipeline.detect(frame, min_score=_LOW_SCORE * pipeline.settings.min_score))[1]
         labels = [("box", np.reshape(box.roi, (2, 2))) for box, _, _ in fits if _DOUBTS.isdisjoint(box.reasons)]
         pages.append(Page(f"{frame.header.name}.jpg", np.array(frame.color.shape[1::-1]), labels))
         write_image(out / "images" / pages[-1].name, frame.color)

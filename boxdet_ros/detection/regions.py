@@ -4,7 +4,6 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import MAX_DETECTIONS, Detections, Maps, Regions
-from boxdet_ros.core.overlap import box_overlaps
 from boxdet_ros.detection.basins import find_basins
 from boxdet_ros.detection.relief import CELL_PX
 
@@ -14,18 +13,12 @@ _MIN_CELLS = 24
 def as_regions(logits: Array, boxes: Detections, origin_px: tuple[float, float]) -> Detections:
     """A detection for each region, best first, in input pixels. `logits` (4, h, w) are those of `Maps`."""
     maps, cell_px = Maps(*(0.5 + 0.5 * np.tanh(0.5 * logits))), (float(CELL_PX),) * 2
-    basins = find_basins(maps)
+    basins = find_basins(maps, (boxes.xyxy - origin_px * 2) / CELL_PX, boxes.scores)
     numbers = np.flatnonzero(basins.cells >= _MIN_CELLS)
-    xyxy = basins.xyxy[numbers] * (cell_px * 2) + origin_px * 2
-    overlap = box_overlaps(xyxy, boxes.xyxy)
-    backing = (boxes.scores * ((overlap - 0.4) / 0.3).clip(0, 1)).max(axis=1, initial=0)
-    drawn = ((basins.carton[numbers] - 0.5) * 2) * (basins.middle[numbers] / 0.6).clip(0, 1)
-    scores = np.sqrt(drawn**2 * (0.15 + 0.85 * backing))
-    strength, weakest = basins.borders.total / basins.borders.length, np.ones(len(basins.cells))
-    ends = basins.borders.ends
-    long = basins.borders.length > 0.4 * np.sqrt(basins.cells[ends].max(axis=1))
-    np.minimum.at(weakest, ends[long], strength[long, None])
-    doubts = np.maximum(basins.joined, 0.8 - weakest)[numbers] / 0.8
+    xyxy = basins.xyxy[numbers] * CELL_PX + origin_px * 2
+    drawn = ((basins.carton[numbers] - 0.5) * 2).clip(0) * (basins.middle[numbers] / 0.6).clip(0, 1)
+    scores = drawn * np.sqrt(0.15 + 0.85 * (basins.backing[numbers] / 0.8).clip(0, 1))
+    doubts = np.maximum(basins.joined, 0.8 - basins.parted)[numbers].clip(0, 0.8) / 0.8
     regions = Regions(basins.labels, maps.outline, maps.crease, origin_px, cell_px)
     found = Detections(xyxy, scores, np.zeros(len(numbers), np.int64), boxes.names, None, regions, numbers, doubts)
     return found[np.argsort(-scores, kind="stable")[:MAX_DETECTIONS]]

@@ -33,6 +33,18 @@ class Fit(NamedTuple):
     surface: Surface
     foot: Foot
 
+    @property
+    def middle(self) -> Array:
+        """(3,) of the main face, in the camera frame."""
+        left, right, top, bottom, _, level = self.cuboid.faces.tolist()
+        return np.array([(left + right) / 2, (top + bottom) / 2, level]) @ self.cuboid.axes
+
+    @property
+    def area(self) -> float:
+        """Of the main face."""
+        left, right, top, bottom, _, _ = self.cuboid.faces.tolist()
+        return float((right - left) * (bottom - top))
+
 
 @compiled
 def fit_region(depth: Array, color: Array, k: Pinhole, regions: Regions, number: int, window: Window) -> Fit | None:

@@ -2,15 +2,19 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box, Rejection
 from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.frame import Frame
-from boxdet_ros.core.reasons import Reason
-from boxdet_ros.fit.cuboid import Fit, fit_region
-from boxdet_ros.fit.verdict import judge
+from boxdet_ros.fit.cuboid import Fit
+from boxdet_ros.scene.draft import Draft
+from boxdet_ros.scene.pieces import join_pieces
+from boxdet_ros.scene.tiling import tile_surfaces
+from boxdet_ros.scene.twins import repeated_faces
 
-_MIN_ROI_PX = 8
-_DOUBTFUL = 0.4
+_NO_FACES = np.empty((0, 2))
 
 
 class Fitted(NamedTuple):
@@ -21,32 +25,19 @@ class Fitted(NamedTuple):
     number: int
 
 
-def fit_boxes(frame: Frame, detections: Detections) -> tuple[list[Fitted], list[Rejection]]:
-    """One fit for each detection, which must have a region; and those that gave no box."""
-    fitted, rejected, regions = [], [], detections.regions
+def fit_boxes(
+    frame: Frame, detections: Detections, listed: Array = _NO_FACES
+) -> tuple[Detections, list[Fitted], list[Rejection]]:
+    """Fit each detection, which must have a region. `listed` (N, 2) are the catalogue's faces.
+
+    Returns the detections as sizes and occlusions have regrouped them, their boxes, and those that gave none.
+    """
     if not len(detections):
-        return [], []
-    if regions is None or detections.numbers is None:
-        raise ValueError("the detections have no regions; see `scene.rois.with_regions`")
-    doubts = [0.0] * len(detections) if detections.doubts is None else detections.doubts.tolist()
-    for roi, window, number, label, score, doubt in zip(
-        detections.xyxy.tolist(),
-        regions.windows(detections.numbers).tolist(),
-        detections.numbers.tolist(),
-        detections.labels,
-        detections.scores.tolist(),
-        doubts,
-        strict=True,
-    ):
-        if not (roi[2] - roi[0] >= _MIN_ROI_PX and roi[3] - roi[1] >= _MIN_ROI_PX):
-            rejected.append(Rejection(roi, Reason.BAD_ROI))
-        elif (
-            fit := fit_region(frame.depth, frame.color, frame.camera.intrinsics, regions, number, (*window,))
-        ) is None:
-            rejected.append(Rejection(roi, Reason.NO_DEPTH))
-        elif isinstance(box := judge(fit, frame.camera, label, score, roi), Reason):
-            rejected.append(Rejection(roi, box))
-        else:
-            box.reasons += [Reason.AMBIGUOUS] * (doubt > _DOUBTFUL)
-            fitted.append(Fitted(box, fit, number))
-    return fitted, rejected
+        return detections, [], []
+    draft = Draft(frame, detections)
+    known = listed if len(listed) else repeated_faces([p.verdict for p in draft.parts if isinstance(p.verdict, Box)])
+    tile_surfaces(draft, known)
+    join_pieces(draft, known)
+    fitted = [Fitted(p.verdict, p.fit, p.number) for p in draft.parts if isinstance(p.verdict, Box) and p.fit]
+    rejected = [Rejection(p.roi, p.verdict) for p in draft.parts if not isinstance(p.verdict, Box)]
+    return draft.detections(), fitted, rejected

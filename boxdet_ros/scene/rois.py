@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.core.detections import Detections, Regions
+from boxdet_ros.core.detections import REPEATED, Detections, Regions
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.overlap import box_overlaps
 from boxdet_ros.fit.plane import MIN_SAMPLES, main_plane, sample_region
@@ -15,6 +15,7 @@ _SLACK, _SLACK_PX = 0.08, 2.0  # of its side: how far a carton may reach past a 
 _INSIDE = 0.8  # of a region, for it to be a part of the RoI's carton
 _GAIN = 0.1  # of overlap with the RoI, for a further part to be taken
 _SAME, _ENOUGH = 0.65, 0.5  # overlaps of bounds: a region that is the RoI's carton, and one that will do
+_LEFT = 0.6  # of an RoI: with less that no other has taken, it may repeat one
 _CORE = 0.25  # of each side, left out when the RoI's own surface is looked for
 
 
@@ -64,13 +65,14 @@ def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detection
     if regions is None or numbers is None:
         raise ValueError("the drawn detections have no regions")
     size = frame.depth.shape[::-1]
-    xyxy = np.nan_to_num(rois.xyxy).clip(0, size * 2)
+    xyxy = np.where(np.isfinite(rois.xyxy).all(axis=1, keepdims=True), rois.xyxy, 0).clip(0, size * 2)
     slack = _SLACK * (xyxy[:, 2:] - xyxy[:, :2]).clip(0) + _SLACK_PX
     wide = np.hstack([xyxy[:, :2] - slack, xyxy[:, 2:] + slack])
     overlaps, areas = box_overlaps(xyxy, drawn.xyxy), np.bincount(regions.labels.ravel())[numbers]
     # A region that is some RoI's carton is no part of another's.
     owners = np.where(overlaps.max(axis=0, initial=0) > _SAME, overlaps.argmax(axis=0) if len(rois) else -1, -1)
     labels, doubts, corners = np.zeros_like(regions.labels), np.zeros(len(rois)), np.nan_to_num(rois.corners)
+    own, done, repeats = np.arange(1, len(rois) + 1), np.zeros(len(rois), bool), box_overlaps(xyxy, xyxy) > _SAME
     for i in np.argsort(-overlaps.max(axis=1, initial=0) * rois.scores, kind="stable").tolist():
         x1, y1, x2, y2 = window = regions.window(wide[i]).tolist()
         if x2 <= x1 or y2 <= y1 or not (xyxy[i, 2:] > xyxy[i, :2]).all():
@@ -79,7 +81,10 @@ def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detection
         polygon = ((corners[i] - regions.origin_px) / regions.cell_px - (x1 + 0.5, y1 + 0.5)).clip(-1e5, 1e5)
         free = labels[y1:y2, x1:x2] == 0
         allowed = free & (cv2.fillConvexPoly(mask, polygon.round().astype(np.int32), (1,)) > 0)
-        cells = np.bincount(part[free], minlength=numbers.max(initial=0) + 1)[numbers]
+        if allowed.sum() < _LEFT * mask.sum() and (repeats[i] & done).any():
+            own[i] = REPEATED
+            continue
+        done[i], cells = True, np.bincount(part[free], minlength=numbers.max(initial=0) + 1)[numbers]
         inside, taken = (cells > _INSIDE * areas) & ((owners == i) | (owners < 0)), None
         if inside.any():
             chosen, overlap = _parts(xyxy[i], drawn.xyxy, inside, int((overlaps[i] * inside).argmax()))
@@ -93,4 +98,4 @@ def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detection
         if taken is None:
             taken = _own_surface(frame, regions, window, allowed & ~np.isin(part, numbers[owners >= 0]))
         labels[y1:y2, x1:x2][taken] = i + 1
-    return replace(rois, regions=regions._replace(labels=labels), numbers=np.arange(1, len(rois) + 1), doubts=doubts)
+    return replace(rois, regions=regions._replace(labels=labels), numbers=own, doubts=doubts)

@@ -7,7 +7,8 @@ from boxdet_ros.core.box import Box, Source
 from boxdet_ros.core.reasons import Reason
 
 _RIM = 0.15  # of an edge: the most that may be out of view
-_SAME = 0.004
+_SAME, _SPREAD = 0.004, 0.02  # like edges differ by a length plus a share
+_REPEATS = 3
 
 
 def slack(box: Box) -> float:
@@ -19,6 +20,23 @@ def whole_faces(boxes: list[Box]) -> Array:
     """(N, 2) main faces that were measured beyond doubt, the shorter side first."""
     sure = [box.size[:2] for box in boxes if not box.reasons and box.size_source[:2] == ["measured"] * 2]
     return np.sort(np.reshape(sure, (-1, 2)), axis=1)
+
+
+def is_among(box: Box, faces: Array) -> bool:
+    """Whether its main face may be one of (N, 2), given that an edge which was not seen may be longer."""
+    missing, unseen = np.vstack([faces, faces[:, ::-1]]) - box.size[:2], np.array(box.size_source[:2]) == "assumed"
+    return bool(((missing > -slack(box)) & ((missing < slack(box)) | unseen)).all(axis=1).any())
+
+
+def repeated_faces(boxes: list[Box]) -> Array:
+    """(N, 2) the faces that several whole boxes share."""
+    faces, found = whole_faces(boxes), []
+    alike = (np.abs(faces[:, None] - faces) < _SAME + _SPREAD * faces).all(axis=2)
+    while len(faces) and alike.sum(axis=1).max() >= _REPEATS:
+        members = alike[alike.sum(axis=1).argmax()].copy()
+        found.append(np.median(faces[members], axis=0))
+        alike[members] = alike[:, members] = False
+    return np.reshape(found, (-1, 2))
 
 
 def _complete(box: Box, faces: Array, source: Source) -> bool:

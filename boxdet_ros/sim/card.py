@@ -122,7 +122,11 @@ def card_face(look: int, face: int, rng: Rng, photos: Photos, height: int, width
         image = plain(card, 1 + shade)
     bare = product.random() < 0.3
     imprint(rng, image, 0 if bare else marks if face < 4 else marks // 2 + int(rng.integers(2)), ink)
-    _tape(product, rng, image, face // 2, card, ink)
+    if look % 4:  # the others are folded from one sheet, with a tucked lid
+        _tape(product, rng, image, face // 2, card, ink)
+    elif face > 3 and product.random() < 0.4:
+        for x in (0.04 * width, 0.96 * width - 1):
+            paint(image, x, 0.1 * height, 1, 0.8 * height, (20, 12, 5), product.uniform(0.1, 0.6))
     if product.random() < 0.35:
         crease(rng, image, int(rng.integers(2, 12)), 0.15)
     for _ in range(0 if bare else rng.choice([0, 0, 1, 1, 2])):

@@ -6,7 +6,7 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.transform import about_axis, rigid
-from boxdet_ros.sim.scene import Material, Solid, standing
+from boxdet_ros.sim.scene import Material, Shape, Solid, standing
 
 PALLET_HEIGHT = 0.144
 
@@ -100,11 +100,20 @@ def clutter(rng: np.random.Generator, envelope: Solid) -> list[Solid]:
     if kind == "bag":
         size = np.array([length * 1.3, width * 1.3, min(height, across * rng.uniform(0.25, 0.6))])
         bag = Solid(standing(x, y, base - size[2] * 0.15, size, yaw), size, "film", envelope.look, "pillow")
+        if rng.random() < 0.4:  # something flat and square inside, and the sealed ends sticking out
+            inner = envelope.size * (0.9, 0.9, size[2] / height)
+            ends = replace(bag, size=np.array([1.15 * length, width, 0.002]), shape="cuboid")
+            ends = replace(ends, world_from_solid=standing(x, y, base + 0.4 * inner[2], ends.size, yaw + 0.06))
+            return [
+                bag,
+                ends,
+                Solid(standing(x, y, base, inner * (1, 1, 0.8), yaw), inner * (1, 1, 0.8), "film", bag.look),
+            ]
         folds = [rigid(about_axis(2, rng.normal(0, 0.14)), rng.normal(0, 0.05, 3) * size) for _ in range(2)]
         return [bag, *(replace(bag, world_from_solid=bag.world_from_solid @ f, size=size * 0.88) for f in folds)]
     if kind == "block":
         size = envelope.size * rng.uniform(0.35, 0.8)
-        return [Solid(standing(x, y, base, size, yaw), size, "plastic", envelope.look)]
+        return [Solid(standing(x, y, base, size, yaw), size, "appliance", envelope.look)]
     if kind == "sheet":
         size = np.array([length, width, 0.001])
         return [Solid(standing(x, y, base, size, yaw), size, material, envelope.look)]
@@ -113,9 +122,8 @@ def clutter(rng: np.random.Generator, envelope: Solid) -> list[Solid]:
         lying = rigid(about_axis(2, yaw) @ about_axis(1, np.pi / 2), (x, y, base + across / 2))
         return [Solid(lying, np.array([across, across, length]), material, envelope.look, "cylinder")]
     size = np.array([across, across, height])
-    return [
-        Solid(standing(x, y, base, size), size, material, envelope.look, "cylinder" if kind == "can" else "ellipsoid")
-    ]
+    shape: Shape = "cylinder" if kind == "can" else "ellipsoid"
+    return [Solid(standing(x, y, base, size), size, material, envelope.look, shape)]
 
 
 def tapered_tote(rng: np.random.Generator, envelope: Solid) -> list[Solid]:

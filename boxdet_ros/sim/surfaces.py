@@ -29,6 +29,8 @@ def _appliance(rng: Rng, product: Rng, photos: Photos, height: int, width: int) 
     colour = hsv(product.random(), product.uniform(0, 0.9) ** 3, product.uniform(0.1, 0.95))
     shade = 1 + product.uniform(0.01, 0.14) * smooth_noise(rng, height, width, (height, width))
     image, dark, kind = plain(colour, shade), tuple(np.multiply(colour, rng.uniform(0.1, 0.6))), rng.random()
+    if colour[0] > 150 and colour[0] > 0.9 * max(colour):  # a blank block of this colour is likelier a carton
+        kind = 0.12 + 0.5 * kind
     if kind < 0.12 and photos.backgrounds:
         return cv2.addWeighted(image, 0.5, photo_crop(rng, photos.backgrounds, height, width, 0.1), 0.5, 0)
     if kind < 0.3:
@@ -50,12 +52,16 @@ def _film(rng: Rng, product: Rng, height: int, width: int) -> Array:
     colour = hsv(
         product.random(), float(product.choice([0.05, product.uniform(0.2, 0.8)])), product.uniform(0.15, 0.95)
     )
-    shade = np.full((height, width), 0.85, np.float32)
-    for _ in range(3):
-        ridges = np.abs(smooth_noise(rng, height, width, (height / rng.uniform(2, 12), width / rng.uniform(2, 12))))
-        shade += rng.uniform(0, 0.3) * rng.choice([-1, 1]) * (np.exp(-5 * ridges) - 0.2)
-    image = plain(colour, cv2.blur(shade, (2, 2)))
-    crease(rng, image, int(rng.integers(10, 40)), rng.uniform(1, 4))
+    side, folds = int(1.5 * max(height, width)) + 2, np.zeros((height, width), np.float32)
+    for _ in range(4):
+        cell = max(3, side / rng.uniform(6, 30))
+        turn = cv2.getRotationMatrix2D((side / 2, side / 2), rng.uniform(0, 180), 1)
+        turn[:, 2] -= (side - width) / 2, (side - height) / 2
+        ridges = cv2.warpAffine(smooth_noise(rng, side, side, (cell, cell * rng.uniform(1, 5))), turn, (width, height))
+        folds += cell * np.abs(ridges) * smooth_noise(rng, height, width, (side / 4, side / 4)).clip(0)
+    slope = product.uniform(0.015, 0.1) * cv2.Sobel(folds, cv2.CV_32F, 1, 0) / 4
+    image = plain(colour, (0.9 + slope + slope.clip(0) ** 2).clip(0.3, 2))
+    crease(rng, image, int(rng.integers(0, 25)), rng.uniform(0.5, 3))
     if rng.random() < 0.6:
         sticker(rng, image)
     imprint(rng, image, int(rng.choice([0, 0, 1, 2])), some_ink(rng))
@@ -101,10 +107,11 @@ def backdrop(look: int, photos: Photos, height: int, width: int) -> Array:
     colour = hsv(float(rng.choice([0.08, rng.random()])), rng.uniform(0, 0.8) ** 2, rng.uniform(0.25, 0.92) ** 2)
     shade = 1 + rng.uniform(0.02, 0.14) * smooth_noise(rng, height, width, tuple(rng.uniform(10, 160, 2)))
     shade += rng.uniform(0, 0.1) * smooth_noise(rng, height, width, (float(rng.choice([2, 3, 50])), 2))
+    spacing = rng.uniform(0.15, 0.5) ** 2
     for direction in rng.uniform(0, np.pi) + np.arange(rng.choice([0, 0, 1, 2])) * np.pi / 2:
         along = np.array([np.cos(direction), np.sin(direction)]) * width
-        tone, weight = rng.uniform(0.4, 1.3), int(rng.integers(1, 4))
-        for offset in np.arange(-1, 1, rng.uniform(0.04, 0.25)):
+        tone, weight = float(rng.choice([rng.uniform(0.4, 1.3), rng.uniform(1, 3)])), int(rng.integers(1, 4))
+        for offset in np.arange(-1, 1, spacing):
             middle = (width / 2 - offset * along[1], height / 2 + offset * along[0])
             cv2.line(
                 shade, (middle - along).astype(int).tolist(), (middle + along).astype(int).tolist(), (tone,), weight

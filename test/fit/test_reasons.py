@@ -17,7 +17,7 @@ BOX = (0.4, 0.3, 0.2)
 
 def verdict(shot, labels=None, **options):
     labels = true_labels(shot) == 1 if labels is None else labels
-    fitted, rejected = fit_boxes(frame_of(shot), drawn(labels.astype(np.int32), **options))
+    _, fitted, rejected = fit_boxes(frame_of(shot), drawn(labels.astype(np.int32), **options))
     return rejected[0].reason if rejected else fitted[0].box.reasons
 
 

@@ -1,0 +1,153 @@
+"""Known sizes redraw a flush surface: where its regions have no known face, it is tiled along the outline map."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.box import Box
+from boxdet_ros.core.jit import compiled
+from boxdet_ros.fit.cuboid import Fit
+from boxdet_ros.scene.draft import DOUBTFUL, Draft, Part
+from boxdet_ros.scene.twins import is_among
+
+_PARALLEL = math.cos(math.radians(10))
+_MOST_STEPS = 160  # of the grid on a surface, each way
+_FILLED, _ODD = 0.88, 0.5  # of a tile: on the surface; and in regions of no known size
+_FAINT, _EVEN = 0.18, 0.35  # outline along a side: the least that a tile needs, and as likely a side as not
+_CRUMB = 0.25  # of a region: tiles must take all but this much of it, or no more than this
+_REACH = 3  # steps
+
+
+class Tile(NamedTuple):
+    """On a surface's grid. `weakest` is the mean outline along its faintest side."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+    weakest: float
+
+
+@compiled
+def _mean(sums: Array, x: int, y: int, width: int, height: int) -> float:
+    return (sums[y + height, x + width] - sums[y, x + width] - sums[y + height, x] + sums[y, x]) / (width * height)
+
+
+@compiled
+def _best_tile(free: Array, odd: Array, edges: Array, lines: Array, sizes: Array) -> Tile:
+    """Of (N, 2) `sizes`, the one whose sides gain most outline and whose inside crosses least. Maps are integrals."""
+    best, tile = 0.0, Tile(0, 0, 0, 0, 0.0)
+    for n in range(len(sizes)):
+        w, h = sizes[n, 0], sizes[n, 1]
+        for y in range(len(free) - h - 1):
+            for x in range(free.shape[1] - w - 1):
+                if _mean(free, x, y, w, h) > _FILLED and _mean(odd, x, y, w, h) > _ODD:
+                    left, right = _mean(edges, x, y, 1, h), _mean(edges, x + w, y, 1, h)
+                    top, bottom = _mean(edges, x, y, w, 1), _mean(edges, x, y + h, w, 1)
+                    crossed = _mean(lines, x + 3, y + 3, w - 5, h - 5) * (w - 5) * (h - 5)
+                    gain = h * (left + right - 2 * _EVEN) + w * (top + bottom - 2 * _EVEN) - crossed
+                    if gain > best and min(left, right, top, bottom) > _FAINT:
+                        best, tile = gain, Tile(x, y, w, h, min(left, right, top, bottom))
+    return tile
+
+
+def _surface(seed: Part, fit: Fit, parts: list[Part]) -> list[Part]:
+    """The parts that lie in the plane of one, and touch it or each other."""
+    normal, found = fit.cuboid.axes[2], [seed]
+    level = [
+        part
+        for part in parts
+        if part is not seed
+        and part.fit
+        and part.fit.cuboid.axes[2] @ normal > _PARALLEL
+        and abs(part.fit.middle @ normal - fit.cuboid.faces[5]) < 2 * fit.plane.tolerance
+    ]
+    for x1, y1, x2, y2 in (part.window for part in found):
+        near = [p for p in level if p.window[0] <= x2 and x1 <= p.window[2] and p.window[1] <= y2 and y1 <= p.window[3]]
+        found += near
+        level = [part for part in level if part not in near]
+    return found
+
+
+def _lay(draft: Draft, fit: Fit, parts: list[Part], odd: list[Part], faces: Array) -> tuple[list[Tile], Array, Array]:
+    """Tiles on the plane of `fit`; and for each cell of the parts, its (row, column) and its place on their grid."""
+    (axes, offsets), regions, camera = fit.cuboid, draft.regions, draft.frame.camera
+    labels, start = draft.cells(parts)
+    cells = np.argwhere(np.isin(labels, [part.number for part in parts]))
+    pixels = (cells[:, ::-1] + start + 0.5) * regions.cell_px + regions.origin_px - 0.5
+    u, v = pixels.round().clip(0, (camera.width - 1, camera.height - 1)).astype(int).T
+    rays = np.c_[(pixels - (camera.cx, camera.cy)) / (camera.fx, camera.fy), np.ones(len(u))] @ axes.T
+    z, on_plane = draft.frame.depth[v, u], offsets[5] / np.minimum(rays[:, 2], -0.05)
+    on = (z == 0) | (np.abs(z * rays[:, 2] - offsets[5]) < 2.5 * fit.plane.tolerance)
+    places = rays[:, :2] * np.where(on, on_plane, z)[:, None]
+    low, high = places[on].min(axis=0, initial=1e3), places[on].max(axis=0, initial=-1e3)
+    step = max(regions.cell_px[0] * fit.middle[2] / camera.fx, (high - low).max() / _MOST_STEPS)
+    sizes = np.round(np.vstack([faces, faces[:, ::-1]]) / step).astype(np.int64)
+    low, shape = low - 3 * step, ((high - low) / step).clip(0).astype(int) + 7
+    sizes = np.unique(sizes[(sizes < shape).all(axis=1) & (sizes.min(axis=1) > 6)], axis=0)
+    cells_from_grid = (
+        np.array([[camera.fx, 0, camera.cx + 0.5], [0, camera.fy, camera.cy + 0.5], [0, 0, 1]])
+        @ axes.T
+        @ np.array([[step, 0, low[0]], [0, step, low[1]], [0, 0, offsets[5]]])
+    )
+    cells_from_grid[:2] -= np.outer(regions.origin_px, cells_from_grid[2])
+    cells_from_grid[:2] = cells_from_grid[:2] / np.array(regions.cell_px)[:, None] - cells_from_grid[2] / 2
+
+    def flat(values: Array) -> Array:
+        return cv2.warpPerspective(
+            values, cells_from_grid, shape.tolist(), flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+        )
+
+    masks = np.zeros((*regions.labels.shape, 2), np.float32)
+    masks[(*(cells + start[::-1]).T,)] = np.c_[on, on & np.isin(labels[(*cells.T,)], [p.number for p in odd])]
+    (free, strange), outline, tiles = cv2.split(flat(masks)), flat(regions.outline), []
+    edges = cv2.dilate(np.maximum(outline, flat(regions.crease)), np.ones((3, 3), np.uint8))
+    fixed = cv2.integral((edges + outline) / 2), cv2.integral(0.5 * (outline - _EVEN).clip(0))
+    while (tile := _best_tile(cv2.integral(free), cv2.integral(strange), *fixed, sizes)).width:
+        tiles.append(tile)
+        free[tile.y + 1 : tile.y + tile.height - 1, tile.x + 1 : tile.x + tile.width - 1] = 0
+    return tiles, cells, (places - low) / step
+
+
+def _redraw(draft: Draft, parts: list[Part], tiles: list[Tile], cells: Array, places: Array) -> None:
+    """Give each cell to the tile that it is on or beside. Tiles that would leave a region half explained are left out."""
+    labels, bounds = draft.cells(parts)[0], np.array([tile[:4] for tile in tiles])[:, None]
+    outside = (np.abs(places - bounds[..., :2] - bounds[..., 2:] / 2) - bounds[..., 2:] / 2).max(axis=2)
+    nearest = np.where(outside.min(axis=0) < _REACH, outside.argmin(axis=0), len(tiles))
+    numbers, owners = np.unique(labels[(*cells.T,)], return_inverse=True)
+    shared = np.bincount(nearest * len(numbers) + owners, minlength=(len(tiles) + 1) * len(numbers))
+    shared, kept = shared.reshape(-1, len(numbers)), np.arange(len(tiles) + 1) < len(tiles)
+    while True:
+        taken = shared[kept].sum(axis=0) / shared.sum(axis=0)
+        gone = taken > 1 - _CRUMB
+        sound = kept & (shared[:, gone].sum(axis=1) > (1 - _CRUMB) * shared.sum(axis=1))
+        if (sound == kept).all():
+            break
+        kept = sound
+    by_number, new = {part.number: part for part in parts}, []
+    labels[(*cells[gone[owners]].T,)] = 0
+    for i in np.flatnonzero(kept).tolist():
+        labels[(*cells[(nearest == i) & gone[owners]].T,)] = (number := draft.new_number())
+        like = by_number[int(numbers[shared[i].argmax()])]
+        new.append(draft.fit(number, like, 1 - tiles[i].weakest / _EVEN * (1 - DOUBTFUL)))
+    draft.exchange([by_number[number] for number in numbers[gone].tolist()], new)
+
+
+def _is_odd(part: Part, faces: Array) -> bool:
+    return not (isinstance(part.verdict, Box) and part.is_sound and is_among(part.verdict, faces))
+
+
+def tile_surfaces(draft: Draft, faces: Array) -> None:
+    """`faces` (N, 2) are those that cartons here are known to have."""
+    odd = {part: part.fit for part in draft.parts if len(faces) and part.fit and _is_odd(part, faces)}
+    while odd:
+        seed = max(odd, key=lambda part: odd[part].area)
+        fit, parts = odd[seed], _surface(seed, odd[seed], draft.parts)
+        strange = {part: odd.pop(part).area for part in parts if part in odd}
+        if sum(strange.values()) > _ODD * faces.prod(axis=1).min():
+            tiles, cells, places = _lay(draft, fit, parts, list(strange), faces)
+            if tiles:
+                _redraw(draft, parts, tiles, cells, places)
