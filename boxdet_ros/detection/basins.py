@@ -13,8 +13,8 @@ from boxdet_ros.core.detections import Maps
 from boxdet_ros.core.jit import compiled, compiled_inline
 
 _ON_CARTON = 0.5
-_FAINT, _JOIN_BELOW = 0.15, 0.4  # mean outline along a border
-_BOX_SAY = 0.5  # how much outline a sure box outweighs
+_FAINT, _JOIN_BELOW = 0.15, 0.52  # mean outline along a border
+_BOX_SAY = 0.25  # how much outline a sure box outweighs
 _STRANGER = 0.5  # a box that overlaps a region's bounds by less says nothing of it
 _LONG = 0.4  # of the side of the smaller region: a shorter border is a corner
 _ROUNDS = 10  # the bar rises in steps, so that the weakest borders go first

@@ -8,7 +8,7 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.detections import Regions
 from boxdet_ros.core.jit import compiled, compiled_inline
-from boxdet_ros.core.pixels import Vector, dot, ray, set_row
+from boxdet_ros.core.pixels import Vector, dot, moved, ray, set_row
 from boxdet_ros.fit.model import label_at, point_at
 from boxdet_ros.fit.plane import Plane, Window
 
@@ -18,6 +18,7 @@ LEVEL, DROP, CREASE, HIDDEN, CUT, UNDRAWN = range(6)
 _RIM_MARKS = 120
 _DRAWN, _FOLDED = 0.2, 0.35  # of the outline and crease maps
 _CLEAR_CELLS = 2.5  # depth this far from an outline is past its rounding and misregistration
+_ROUNDED_PX = 3
 MIN_RELIEF = 0.010  # thinner things than this are paper and pictures
 _STEEPEST_RISE = 3.0  # of a floor in front of a foot, along the line of sight, over the distance across it
 
@@ -56,6 +57,19 @@ def _first_depth(depth: Array, k: Pinhole, u: float, v: float, du: float, dv: fl
     return point
 
 
+@compiled_inline
+def _side_width(depth: Array, k: Pinhole, plane: Plane, u: float, v: float, du: float, dv: float) -> float:
+    """Steps from the rim in to the main face, where depth shows a narrow side there that no crease was drawn for."""
+    sight, step_px, below = ray(k, u, v), abs(du + dv), 0
+    along = moved(sight, plane.normal, -dot(sight, plane.normal))
+    for px in range(int(_CLEAR_CELLS * step_px) if along[0] * du + along[1] * dv < 0 else 0):
+        point = point_at(depth, k, u - px * du / step_px, v - px * dv / step_px)
+        if point[2] > 0 and dot(plane.normal, point) - plane.offset > -plane.tolerance:
+            break
+        below = px + 1 if point[2] > 0 else below
+    return (below - 1) / step_px if below > _ROUNDED_PX else 0.0
+
+
 @compiled
 def _mark_rim(
     depth: Array, k: Pinhole, regions: Regions, plane: Plane, i: int, j: int, di: int, dj: int, marks: Marks, n: int
@@ -85,7 +99,8 @@ def _mark_rim(
         kind = DROP
     elif total < _DRAWN and outer[2] > 0 and abs(rise) < plane.tolerance:
         kind = UNDRAWN
-    set_row(marks.sight, n, sight)
+    back = _side_width(depth, k, plane, u, v, du, dv) if on_main and kind != CUT else 0.0
+    set_row(marks.sight, n, ray(k, u - back * du, v - back * dv))
     set_row(marks.beyond, n, outer)
     marks.kind[n], marks.on_main[n] = kind, on_main
     marks.neighbour[n] = label_at(regions, u + _CLEAR_CELLS * du, v + _CLEAR_CELLS * dv)

@@ -39,8 +39,8 @@ _STEPS_DOWN = 24
 
 class Edges(NamedTuple):
     """For each of the main face's edges (4,), the share of its length that is `seen`, that only an RoI gives, that is
-    `hidden` behind something, and that is `cut` by the image's border; and the region of a carton that stands out
-    `against` it, or 0.
+    `hidden` behind something, and that is `cut` by the image's border; the share that marks have `traced`, hidden or
+    not; and the region of a carton that stands out `against` it, or 0.
 
     Of all marks, `drop` is the share with depth falling away, `flush` that with depth going on in the same plane, and
     `stray` that which lies on no edge.
@@ -50,6 +50,7 @@ class Edges(NamedTuple):
     undrawn: Array
     hidden: Array
     cut: Array
+    traced: Array
     against: Array
     drop: float
     flush: float
@@ -86,6 +87,7 @@ def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) 
     """`readings` start with the marks'."""
     found, drops, strays, count = np.zeros((4, 4, STRETCHES)), 0, 0, len(marks.kind)
     against, lead, flush = np.zeros(4, np.int64), np.zeros(4), 0
+    lines = np.zeros((4, STRETCHES), np.bool_)
     for n in range(count):
         face, end, kind = readings.face[n], readings.end[n], marks.kind[n]
         miss, point = pass_edge(cuboid, face, end, to_local(cuboid, row(marks.sight, n)))
@@ -101,18 +103,20 @@ def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) 
             if 0.3 < stretch < STRETCHES - 0.3:
                 state = 3 if kind == CUT else 0 if face != MAIN_FACE else 2 if kind == HIDDEN else int(kind == UNDRAWN)
                 found[state, side, int(stretch)] += 1
+                lines[side, int(stretch)] |= near and kind != CUT
                 if face == MAIN_FACE:  # a running vote, which the majority wins
                     rises = rise > 1.5 * cell
                     against[side] = against[side] if lead[side] else marks.neighbour[n] * rises
                     lead[side] += 1 if against[side] == marks.neighbour[n] * rises else -1
-    shares = np.zeros((4, 4))
+    shares = np.zeros((5, 4))
     for side in range(4):
         for stretch in range(STRETCHES):
             best = 0
             for state in range(4):
                 best = state if found[state, side, stretch] > found[best, side, stretch] else best
             shares[best, side] += (found[best, side, stretch] > 0) / STRETCHES
-    return Edges(shares[0], shares[1], shares[2], shares[3], against, drops / count, flush / count, strays / count)
+            shares[4, side] += lines[side, stretch] / STRETCHES
+    return Edges(shares[0], shares[1], shares[2], shares[3], shares[4], against, drops / count, flush / count, strays / count)
 
 
 @compiled

@@ -12,6 +12,7 @@ from boxdet_ros.fit.model import MAIN_FACE
 
 _MIN_SIDE, _MAX_SIDE = 0.015, 2.5
 _SEEN = 0.3  # of an edge's length: this much of it fixes the whole
+_TRACED = 0.6  # of each edge, for a face that lies low among taller things
 # Each measure has a limit, past which the fit is poor; past this many times the limit, it is no cuboid.
 _REJECTED = 2.2
 _MAX_UNEXPLAINED, _MAX_THROUGH, _MAX_UNFILLED, _MAX_STRAY = 0.2, 0.07, 0.12, 0.22
@@ -43,7 +44,7 @@ def judge(fit: Fit, camera: Camera, label: str, score: float, roi: list[float]) 
     if misfit > _REJECTED:
         return fault
     seen, cut = (edges.seen + edges.undrawn * fit.lined > _SEEN).tolist(), (edges.cut > 0).tolist()
-    if sum(seen) < 2:
+    if sum(seen) < 2 and edges.traced.min() < _TRACED:
         return Reason.NO_EDGES
 
     z = float(position[2])

@@ -26,12 +26,14 @@ from boxdet_ros.sim.textures import (
 def _tape(product: Rng, rng: Rng, image: Array, axis: int, card: Colour, ink: Colour) -> None:
     """The flap seam and the tape over it. Both run along the carton's x axis and turn down its ends."""
     height, width = image.shape[:2]
-    kind, band, seam = product.random(), product.uniform(0.1, 0.34), product.uniform(0.1, 0.8)
+    kind, band, seam = product.random(), product.uniform(0.1, 0.34), product.uniform(0.1, 0.95)
     colour, opacity = hsv(0.09, product.uniform(0.2, 0.75), product.uniform(0.45, 0.95)), product.uniform(0.2, 0.85)
     if kind < 0.3 or kind > 0.75:
         colour, opacity = tuple(np.array(card) * product.choice([0.6, 0.75, 1.25]) + 8), 0.5
     elif kind < 0.5:
         colour, opacity = (ink, hsv(0.12, 0.9, 0.95), (235, 235, 235), vivid(product))[product.integers(4)], 0.9
+    elif kind < 0.62:  # clear
+        colour, opacity = tuple(np.array(card) * product.uniform(0.75, 1.15)), 0.7
     taped, crossed = product.random() < 0.88, product.random() < 0.12
     if axis == 2:
         if taped:

@@ -20,6 +20,7 @@ def pallet(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     """Packed layers of one product, seen from above; the top layer may be partly taken."""
     deck = np.array([1.2, rng.choice([0.8, 1.0])])
     size = rng.uniform([0.2, 0.15, 0.1], [0.5, 0.38, 0.3])
+    size = size[[1, 0, 2]] if rng.random() < 0.3 else size
     gap, interlock, layers = rng.uniform(0.001, 0.012), rng.random() < 0.4, int(rng.integers(1, 4))
     looks = [new_look(rng) for _ in range(rng.choice([1, 1, 2, 4]))]
     solids, places = props.pallet(rng, *deck), packed_layer(rng, size, deck, gap, interlock)
