@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.camera import Camera
 from boxdet_ros.core.detections import Detections, enclosing_rectangles
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.datasets.annotations import find_annotations, read_annotations
@@ -151,17 +152,24 @@ def _images_below(folder: Path) -> Iterator[Path]:
             yield from _images_below(part)
 
 
-def _read_frames(folder: Path) -> list[Sample]:
-    camera, samples = folder_calibration(folder)[0], []
-    if any(camera.distortion):
+def _lens(folder: Path) -> tuple[Array, float]:
+    """The image's size (2,) and the focal length. The simulator's own file needs no checks, and so no pydantic."""
+    if named_images(folder, "_regions"):
+        camera = Camera(**read_mapping(folder / "camera.json"))
+    elif any((camera := folder_calibration(folder).camera).distortion):
         raise BoxdetError(f"{folder}: labelled frames must be rectified, but its calibration has distortion")
+    return np.array([camera.width, camera.height]), camera.fx
+
+
+def _read_frames(folder: Path) -> list[Sample]:
+    samples = []
+    size, focal_px = _lens(folder)
     colors, depths, regions = (named_images(folder, ending) for ending in ("_color", "_depth", "_regions"))
-    size = np.array([camera.width, camera.height])
     for name, labels in read_frame_labels(folder).items():
         if name not in colors or name not in depths:
             raise BoxdetError(f"{folder / LABELS_FILE} lists {name!r}, but {name}_color or {name}_depth is missing")
         shapes = (np.concatenate(c.outlines) / size for c in labels.cartons if c.state != "sliver" and c.outlines)
-        rgbd = Rgbd(depths[name], camera.fx, labels, regions.get(name))
+        rgbd = Rgbd(depths[name], focal_px, labels, regions.get(name))
         rows = _labels((0, shape.ravel().tolist()) for shape in shapes)
         samples.append(Sample(colors[name], *rows, incomplete=not labels.complete, rgbd=rgbd))
     if not samples:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -14,7 +15,9 @@ from boxdet_ros.core.frame import Frame, Header
 from boxdet_ros.core.result import Result
 from boxdet_ros.io.files import list_images, read_image, read_mapping, read_text
 from boxdet_ros.io.frames import make_frame
-from boxdet_ros.io.sources.calibration import Calibration, read_calibration
+
+if TYPE_CHECKING:
+    from boxdet_ros.io.sources.calibration import Calibration
 
 
 def named_images(folder: Path, ending: str) -> dict[str, Path]:
@@ -29,8 +32,10 @@ def is_frame_folder(path: Path) -> bool:
     )
 
 
-def folder_calibration(folder: Path) -> Calibration:
+def folder_calibration(folder: Path) -> "Calibration":
     """From `camera.json`, or else from the folder's one calibration YAML."""
+    from boxdet_ros.io.sources.calibration import read_calibration  # training runs without pydantic
+
     if (folder / "camera.json").exists():
         return read_calibration(folder / "camera.json")
     texts = {
