@@ -16,7 +16,16 @@ def _contact_shade(depth: Array, rng: Rng) -> Array:
     """Gain below 1 in gaps and corners, where a pixel lies behind the average of those around it."""
     nearness, size = 1 / np.where(depth > 0, depth, np.float32(_FAR)), int(rng.choice([5, 9, 17]))
     behind = (cv2.blur(nearness, (size, size)) / nearness - 1) * rng.uniform(40, 250)
-    return np.asarray(1 - rng.uniform(0, 0.45) * cv2.blur(behind.clip(0, 1), (2, 2)))
+    softness = int(rng.choice([2, 2, size]))
+    return np.asarray(1 - max(0, rng.uniform(-0.25, 0.45)) * cv2.blur(behind.clip(0, 1), (softness, softness)))
+
+
+def _headlamp(depth: Array, rng: Rng) -> Array:
+    """Gain that falls with distance and towards the corners, as with a lamp on the camera, or in infrared."""
+    far = np.where(depth > 0, depth, np.float32(_FAR))
+    down, across = (np.linspace(-1, 1, side, dtype=np.float32) ** 2 for side in depth.shape)
+    falloff = (np.percentile(far[::8, ::8], 15) / far).clip(max=1.2) ** rng.uniform(0.5, 4)
+    return np.asarray(falloff / (1 + rng.uniform(0, 1) * (down[:, None] + across)))
 
 
 def _wrap(color: Array, wrapped: Array, rng: Rng) -> Array:
@@ -63,4 +72,6 @@ def weather(scene: Scene, view: View, rng: Rng) -> Array:
     color = cv2.copyTo(matched, cv2.dilate(things, np.ones((2, 2), np.uint8)), color.copy())
     uneven = rng.uniform(0, 0.1) * smooth_noise(rng, height, width, tuple(rng.uniform(20, 90, 2))) * things
     gain = _contact_shade(view.depth, rng) * (1 + uneven)
+    if rng.random() < 0.12:
+        gain = gain * _headlamp(view.depth, rng)
     return cv2.multiply(color, cv2.merge([cv2.convertScaleAbs(gain, alpha=128)] * 3), scale=1 / 128)
