@@ -9,7 +9,7 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.detections import Regions
 from boxdet_ros.core.jit import compiled
-from boxdet_ros.core.pixels import project, row
+from boxdet_ros.core.pixels import project, row, scaled
 from boxdet_ros.fit.marks import CUT, DROP, HIDDEN, MIN_RELIEF, UNDRAWN, Marks
 from boxdet_ros.fit.model import (
     FAR_FACE,
@@ -33,6 +33,7 @@ STRETCHES = 8  # of an edge
 UNSEEN, IN_THE_OPEN, ON_SURFACE, AT_SEAM = range(4)
 _GRID = 10
 _MARK_SLACK_CELLS = 1.5
+_LEAST_SPREAD = 0.02  # of an ellipse's radius
 _MIN_FOOT_MARKS = 4
 _STEPS_DOWN = 24
 
@@ -43,7 +44,7 @@ class Edges(NamedTuple):
     not; and the region of a carton that stands out `against` it, or 0.
 
     Of all marks, `drop` is the share with depth falling away, `flush` that with depth going on in the same plane, and
-    `stray` that which lies on no edge.
+    `stray` that which lies on no edge. `roundness` is above 1 if an ellipse fits the main face's rim better.
     """
 
     seen: Array
@@ -55,6 +56,7 @@ class Edges(NamedTuple):
     drop: float
     flush: float
     stray: float
+    roundness: float
 
 
 class Surface(NamedTuple):
@@ -87,7 +89,7 @@ def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) 
     """`readings` start with the marks'."""
     found, drops, strays, count = np.zeros((4, 4, STRETCHES)), 0, 0, len(marks.kind)
     against, lead, flush = np.zeros(4, np.int64), np.zeros(4), 0
-    lines = np.zeros((4, STRETCHES), np.bool_)
+    lines, rim, squared, radii, radii_squared = np.zeros((4, STRETCHES), np.bool_), 1e-9, 0.0, 0.0, 0.0
     for n in range(count):
         face, end, kind = readings.face[n], readings.end[n], marks.kind[n]
         miss, point = pass_edge(cuboid, face, end, to_local(cuboid, row(marks.sight, n)))
@@ -96,6 +98,13 @@ def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) 
         side = end if face == MAIN_FACE else face
         rise = above(cuboid, MAIN_FACE, to_local(cuboid, row(marks.beyond, n))) if marks.beyond[n, 2] > 0 else -math.inf
         flush += abs(rise) < 1.5 * max(cell, MIN_RELIEF)
+        if marks.on_main[n] and kind not in (HIDDEN, CUT):
+            sight = to_local(cuboid, row(marks.sight, n))
+            place = scaled(sight, cuboid.faces[MAIN_FACE] / sight[2])
+            x = min(abs(2 * (place[0] - cuboid.faces[0]) / side_length(cuboid, 0) - 1), 1.5)
+            y = min(abs(2 * (place[1] - cuboid.faces[2]) / side_length(cuboid, 1) - 1), 1.5)
+            rim, squared = rim + 1, squared + (max(x, y) - 1) ** 2
+            radii, radii_squared = radii + math.hypot(x, y), radii_squared + x * x + y * y
         if near or kind in (HIDDEN, CUT):
             along = 1 - side // 2
             stretch = (point[along] - cuboid.faces[2 * along]) / side_length(cuboid, along) * STRETCHES
@@ -116,7 +125,9 @@ def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) 
                 best = state if found[state, side, stretch] > found[best, side, stretch] else best
             shares[best, side] += (found[best, side, stretch] > 0) / STRETCHES
             shares[4, side] += lines[side, stretch] / STRETCHES
-    return Edges(shares[0], shares[1], shares[2], shares[3], shares[4], against, drops / count, flush / count, strays / count)
+    roundness = math.sqrt(squared / (radii_squared - radii**2 / rim + rim * _LEAST_SPREAD**2))
+    seen, undrawn, hidden, cut, traced = shares
+    return Edges(seen, undrawn, hidden, cut, traced, against, drops / count, flush / count, strays / count, roundness)
 
 
 @compiled

@@ -16,18 +16,22 @@ _TRACED = 0.6  # of each edge, for a face that lies low among taller things
 # Each measure has a limit, past which the fit is poor; past this many times the limit, it is no cuboid.
 _REJECTED = 2.2
 _MAX_UNEXPLAINED, _MAX_THROUGH, _MAX_UNFILLED, _MAX_STRAY = 0.2, 0.07, 0.12, 0.22
-_SAG = 0.015  # of its shorter side: how far a sound carton's face may bulge
+_MAX_ROUNDNESS = 1.12
+# How far a sound carton's face may bulge: a share of its shorter side, and for the sensor's waves one of its distance.
+_SAG, _WAVES = 0.018, 0.0028
 # What least squares cannot see: rounded edges, and errors of calibration and of depth scale.
 _EDGE_BIAS_PX, _DEPTH_BIAS, _ANGLE_BIAS = 0.65, 0.0003, math.radians(0.08)
 
 
 def misfits(fit: Fit, shorter_side: float) -> dict[Reason, float]:
     """How far the fit is from a cuboid in each way, where 1 is the limit."""
-    surface = fit.surface
+    surface, edges = fit.surface, fit.edges
+    waves = min(0.5 * fit.plane.tolerance, _WAVES * float(fit.middle[2]))
+    unfilled = (surface.through + surface.foreign) / _MAX_UNFILLED
     return {
-        Reason.CURVED: abs(surface.bulge) / (0.5 * fit.plane.tolerance + _SAG * shorter_side),
+        Reason.CURVED: abs(surface.bulge) / (waves + _SAG * shorter_side),
         Reason.NOT_A_CUBOID: max((1 - surface.explained) / _MAX_UNEXPLAINED, surface.through / _MAX_THROUGH),
-        Reason.NO_RECTANGLE: max(fit.edges.stray / _MAX_STRAY, (surface.through + surface.foreign) / _MAX_UNFILLED),
+        Reason.NO_RECTANGLE: max(edges.stray / _MAX_STRAY, unfilled, (edges.roundness / _MAX_ROUNDNESS) ** 3),
     }
 
 

@@ -6,14 +6,13 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Camera
-from boxdet_ros.core.transform import about_axis, invert, rigid
+from boxdet_ros.core.transform import about_axis, rigid
 from boxdet_ros.sim import props
 from boxdet_ros.sim.props import new_look
 from boxdet_ros.sim.scene import Solid, look_at, overlap_from_above, standing
 
 Rng = np.random.Generator
 _TRIED_LEANS = 7
-_PROBES = np.dstack(np.meshgrid(*[np.linspace(-0.5, 0.5, 17)] * 2)).reshape(-1, 2)
 
 
 def distance_for(camera: Camera, span: float) -> float:
@@ -93,13 +92,18 @@ def aslant(rng: Rng, camera: Camera, top: float, span: float, lowest: float) -> 
     return look_at(target, max(0.3, distance_for(camera, span)), heading, pitch, rng.normal(0, 0.08))
 
 
-def _spans(poses: Array, sizes: Array, xy: Array) -> tuple[Array, Array]:
-    """(N, K) heights at which the verticals through (K, 2) `xy` enter and leave N cuboids: +inf and -inf if never."""
-    back = np.array([invert(pose) for pose in poses])
-    origins, steps = back[:, :3, :2] @ xy.T + back[:, :3, 3:], 1 / (back[:, :3, 2:3] + 1e-9)
-    reach = sizes[..., None] / 2 * np.abs(steps)
-    low, high = (-origins * steps - reach).max(axis=1), (-origins * steps + reach).min(axis=1)
-    return np.where(low < high, low, np.inf), np.where(low < high, high, -np.inf)
+def _resting_heights(poses: Array, size: Array, below: list[Solid]) -> Array:
+    """(K, N) how far each of K poses of a cuboid must rise to clear each solid; -inf where it passes beside it."""
+    others, sizes = np.array([s.world_from_solid for s in below]), np.array([s.size for s in below])
+    own, theirs = np.broadcast_arrays(poses[:, None, :3, :3].swapaxes(2, 3), others[:, :3, :3].swapaxes(1, 2))
+    # Two cuboids meet only if their shadows do on all fifteen of these axes. Each gives a range of heights.
+    crossed = np.cross(own[:, :, :, None], theirs[:, :, None]).reshape(*own.shape[:2], 9, 3)
+    axes = np.concatenate([own, theirs, crossed], 2)
+    reach = np.abs(axes @ own.swapaxes(2, 3)) @ size + (np.abs(axes @ theirs.swapaxes(2, 3)) * sizes[:, None]).sum(3)
+    apart, rise = (axes * (others[:, :3, 3] - poses[:, None, :3, 3])[:, :, None]).sum(3), axes[..., 2] + 1e-12
+    middle, half = apart / rise, (reach / 2 + 1e-9) / np.abs(rise)
+    low, high = (middle - half).max(axis=2), (middle + half).min(axis=2)
+    return np.where(low < high, high, -np.inf)
 
 
 def dropped(rng: Rng, solid: Solid, below: list[Solid], xy: Array, lean: float) -> Solid:
@@ -109,9 +113,7 @@ def dropped(rng: Rng, solid: Solid, below: list[Solid], xy: Array, lean: float) 
     poses = np.array([rigid(yaw @ about_axis(0, a) @ about_axis(1, b), (*xy, 0)) for a, b in leans])
     heights = np.abs(poses[:, 2, :3]) @ half
     if below:
-        probes = xy + (_PROBES * solid.size[:2] * 0.999) @ yaw[:2, :2].T
-        tops = _spans(np.array([s.world_from_solid for s in below]), np.array([s.size for s in below]), probes)[1]
-        heights = np.maximum(heights, (tops.max(axis=0) - _spans(poses, solid.size[None], probes)[0]).max(axis=1))
+        heights = np.maximum(heights, _resting_heights(poses, solid.size, below).max(axis=1))
     best = int(heights.argmin())
     poses[best, 2, 3] = heights[best]
     return replace(solid, world_from_solid=poses[best])

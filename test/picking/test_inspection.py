@@ -30,7 +30,7 @@ def blue_finder(gate=None, sizes=None):
         (sizes if sizes is not None else []).append(image.shape[:2])
         rows, columns = np.nonzero((image == (0, 0, 255)).all(axis=2))
         found = [columns.mean(), rows.mean(), 12, 12, 0.9] if len(rows) else [0] * 5
-        return np.array(found, np.float32).reshape(1, 5, 1)
+        return [np.array(found, np.float32).reshape(1, 5, 1)]
 
     return Detector(network, Head("detect", False, ("tear",)), (64, 64))
 

@@ -45,7 +45,7 @@ def test_colour_depth_and_maps_stay_together_through_augmentation(tmp_path, monk
     ("state", "shift", "height", "expected"),
     [
         ("free", 0, 0.2, {"right": 1, "offered": 1, "served": 1, "wrong_picks": 0, "wrong_heights": 0}),
-        ("blocked", 0, 0.3, {"right": 1, "offered": 0, "served": 0, "wrong_picks": 1, "wrong_heights": 1}),
+        ("blocked", 0, 0.5, {"right": 1, "offered": 0, "served": 0, "wrong_picks": 1, "wrong_heights": 1}),
         ("free", 200, 0.2, {"found": 0, "extra": 1, "wrong_picks": 1, "served": 0}),
     ],
 )

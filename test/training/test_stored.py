@@ -8,6 +8,7 @@ import pytest
 from scenes import carton, frame_of, snap
 
 from boxdet_ros.core.settings import Settings
+from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.training.checkpoint import open_checkpoint
 from boxdet_ros.training.networks.network import as_detector
@@ -35,4 +36,5 @@ def test_a_colour_only_export_still_gives_a_pick(released):
 def test_a_colour_only_checkpoint_opens_whole(released):
     network = open_checkpoint(str(released)).network()
     assert not network.design.outlines
-    assert np.abs(as_detector(network)(SHOT.color, 0.5).xyxy - SHOT.rois).max() < 10
+    exported = load_detector(str(released), "cpu", int8=False)(SHOT.color, 0.5)
+    assert len(exported) == 1 and as_detector(network)(SHOT.color, 0.5).xyxy == pytest.approx(exported.xyxy, abs=0.5)

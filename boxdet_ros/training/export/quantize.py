@@ -90,7 +90,9 @@ def _feed_bytes_directly(model: onnx.ModelProto) -> None:
     """The inputs are already 8-bit, so let the first convolutions take them with no pass through floats."""
     makers, readers = {name: node for node in model.graph.node for name in node.output}, _readers(model)
     for source, reader in readers.items():
-        quantize = makers[makers[reader.input[0]].input[0]]
+        if (dequantize := makers[reader.input[0]]).op_type != "DequantizeLinear":
+            continue
+        quantize = makers[dequantize.input[0]]
         quantize.CopyFrom(helper.make_node("Transpose", [source], list(quantize.output), perm=[0, 3, 1, 2]))
     inputs, outputs = ([entry.name for entry in entries] for entries in (model.graph.input, model.graph.output))
     model.CopyFrom(onnx.utils.Extractor(model).extract_model(inputs, outputs))
