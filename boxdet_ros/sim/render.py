@@ -94,6 +94,8 @@ def render(scene: Scene, camera: Camera, photos: Photos = NO_PHOTOS) -> View:
     finish[:, 0] *= 1 + rng.uniform(0, 0.1) * np.sin(
         [997 * solid.world_from_solid[:3, 3].sum() for solid in scene.solids]
     )
+    finish[:, 2] *= np.clip([np.median(solid.size) / 0.2 for solid in scene.solids], 0.3, 1)
+    finish[:, 3] -= [0.2 * (solid.material == "retail") for solid in scene.solids]  # folds wear white
     finish[:, 4] = [solid.material == "ground" for solid in scene.solids]
     atlas, pages = _atlas(scene, camera, bodies, pixels, photos)
     color = raycast.shade(bodies, camera.intrinsics, depth, index, faces, atlas, pages, to_lamp, lit, finish)

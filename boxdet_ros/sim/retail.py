@@ -20,6 +20,8 @@ from boxdet_ros.sim.textures import (
     vivid,
 )
 
+_SPARE_SHARE = 0.1
+
 
 def _palette(product: Rng) -> list[Colour]:
     """The ground colour of one product, then its inks."""
@@ -89,6 +91,20 @@ def _sections(rng: Rng, image: Array, photos: Photos, inks: list[Colour]) -> Non
             part[:, 0] = inks[1]
 
 
+def _spare_face(product: Rng, rng: Rng, height: int, width: int) -> Array:
+    """White, black or one colour, with at most a small name, a label and the line of a tucked lid."""
+    tone = float(product.choice([product.uniform(0.7, 1), product.uniform(0.7, 1), product.uniform(0.06, 0.7)]))
+    ground, ink = hsv(product.random(), product.random() ** 4, tone), hsv(0, 0, float(tone < 0.5))
+    image = plain(ground, 1 + product.uniform(0, 0.05) * smooth_noise(rng, height, width, (height, width)))
+    for _ in range(rng.integers(3)):
+        _brand(rng, image, ink, rng.uniform(0.06, 0.2))
+    if rng.random() < 0.3:
+        _small_print(rng, _panel(rng, image, 0.1, 0.5), ink)
+    if rng.random() < 0.3:
+        paint(image, 0, 0.03 * height, width, 1, ink, 0.4)
+    return image
+
+
 def retail_face(look: int, rng: Rng, photos: Photos, height: int, width: int) -> Array:
     """One face of the product `look`."""
     if height > width and rng.random() < 0.7:
@@ -99,6 +115,8 @@ def retail_face(look: int, rng: Rng, photos: Photos, height: int, width: int) ->
     def ink() -> Colour:
         return inks[rng.integers(len(inks))]
 
+    if product.random() < _SPARE_SHARE:
+        return _spare_face(product, rng, height, width)
     ground = ground if rng.random() < 0.88 else ink()
     image = plain(ground, 1 + product.uniform(0, 0.1) * smooth_noise(rng, height, width, (height, width)))
     for _ in range(rng.poisson(0.9 * busy)):

@@ -11,7 +11,7 @@ from boxdet_ros.sim import props
 from boxdet_ros.sim.arranging import Rng, dropped
 from boxdet_ros.sim.layouts import make_scene
 from boxdet_ros.sim.realism import weather
-from boxdet_ros.sim.render import render
+from boxdet_ros.sim.render import View, render
 from boxdet_ros.sim.roughness import rough_depth
 from boxdet_ros.sim.scene import Scene, Solid, standing
 from boxdet_ros.sim.sensors import SENSORS, expose, measure
@@ -21,6 +21,7 @@ from boxdet_ros.sim.truth import cartons_in_view, region_map
 
 # A photo on the floor teaches that flat and busy means background, which a packed layer also is.
 _BACKDROP_SHARE = 0.4
+_EMBOSSED_SHARE = 0.25
 
 
 def _intruders(rng: Rng, cartons: list[Solid]) -> list[Solid]:
@@ -61,13 +62,23 @@ def _dressed(layout: str, rng: Rng, camera: Camera) -> Scene:
     return Scene(solids, scene.world_from_camera, scene.seed)
 
 
+def _embossed(scene: Scene, view: View, rng: Rng) -> View:
+    """The floor and walls with relief that follows their own picture, as a cluttered site's does."""
+    shapes = cv2.medianBlur(view.color[::2, ::2], int(rng.choice([3, 5, 9]))).astype(np.float32) @ rng.normal(0, 1, 3)
+    rise = np.tanh((shapes - shapes.mean()) / (shapes.std() + 8) * rng.uniform(0.7, 4)).astype(np.float32)
+    ground = np.array([solid.material == "ground" for solid in scene.solids] + [False])[view.index]
+    further = (1 + cv2.resize(rise, view.depth.shape[::-1])) * np.float32(rng.uniform(0.1, 0.4) ** 2) * ground
+    return replace(view, depth=view.depth * (1 + further))
+
+
 def training_frame(layout: str, camera: Camera, seed: tuple[int, ...], photos: Photos) -> tuple[Shot, Array]:
     """A weathered shot with rough depth, and its `region_map`."""
     rng = np.random.default_rng(seed)
     scene = _dressed(layout, rng, camera)
     view = render(scene, camera, replace(photos, backdrop_share=_BACKDROP_SHARE))
     clean = rng.random() < 0.15 and np.median(view.depth) > 1
-    depth = measure(view.depth, rng.choice(list(SENSORS)), camera, rng) if clean else rough_depth(view, camera, rng)
+    seen = _embossed(scene, view, rng) if rng.random() < _EMBOSSED_SHARE * (1 + (layout == "room")) else view
+    depth = measure(seen.depth, rng.choice(list(SENSORS)), camera, rng) if clean else rough_depth(seen, camera, rng)
     color = weather(scene, view, rng)
     if rng.random() < 0.85:  # the camera's own exposure control
         color = cv2.convertScaleAbs(
