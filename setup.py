@@ -8,7 +8,7 @@ SHARE = "share/boxdet_ros"
 
 setup(
     name="boxdet_ros",
-    version="0.2.0",
+    version="0.3.0",
     description="Finds cardboard boxes in RGB-D frames, and publishes their pose, size and grasps.",
     license="Apache-2.0",
     python_requires=">=3.10",

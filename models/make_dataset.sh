@@ -23,25 +23,26 @@ while read -r name box; do
 done < <(grep -v '^#' "$here/loco-cartons.txt")
 find loco/images -type f | LC_ALL=C sort | awk '{ print >(NR % 5 ? "loco.txt" : "loco-val.txt") }'
 
-render() {
-  boxdet simulate "$1" --seed "$2" --count "$3" --format yolo-seg --size 560x420 \
-    --layout pallet mixed store conveyor doorstep floor close wall pallet store mixed conveyor doorstep \
-    --faces rack-warehouse.txt garage.txt --card "$photos/cardboard-textures" --backgrounds negatives.txt
-}
-render rendered-a 1 5000 &
-render rendered-b 2 5000
-wait $!
-render rendered-val 3 130
-boxdet simulate rendered-c --seed 4 --count 2000 --format yolo-seg --size 560x420 --layout conveyor close pallet floor wall mixed \
-  --faces "$photos/retail-objects" garage.txt --card "$photos/cardboard-textures" --backgrounds negatives.txt
+for site in porch-fuyi loco; do python "$here/make_outlines.py" $site.txt $site-outlined; done
 
+# Each folder has a lens of its own.
+seq 1 "${FOLDERS:-200}" | xargs -P "$(nproc)" -I SEED boxdet simulate rendered-SEED --seed SEED --count 540 --format rgbd \
+  --size 512x384 --faces rack-warehouse.txt garage.txt --card "$photos/cardboard-textures" --backgrounds negatives.txt \
+  --layout tote table belt pallet heap room tote mixed table tote store belt floor heap wall table close tote conveyor \
+  doorstep tote pallet pallet mixed wall room conveyor
+
+# Photos make up a seventh of what is shown.
+weight() { awk "BEGIN { print $1 * ${FOLDERS:-200} / 20 }"; }
 cat >data.yaml <<YAML
 names: [box]
-train: [rendered-a, rendered-b, rack-warehouse.txt, garage.txt, porch-fuyi.txt, loco.txt, negatives.txt]
-val: [rendered-val, rack-warehouse-val.txt, garage-val.txt, porch-fuyi-val.txt, loco-val.txt, negatives-val.txt]
-weights: {rack-warehouse.txt: 1.8, garage.txt: 6, porch-fuyi.txt: 10, loco.txt: 10, negatives.txt: 2.3}
-incomplete: [rack-warehouse.txt, loco.txt]
+train: [$(printf '%s, ' rendered-*)rack-warehouse.txt, garage.txt, porch-fuyi-outlined, loco-outlined, negatives.txt]
+val: [rack-warehouse-val.txt, garage-val.txt, porch-fuyi-val.txt, loco-val.txt, negatives-val.txt]
+weights:
+  rack-warehouse.txt: $(weight 0.6)
+  garage.txt: $(weight 2.5)
+  porch-fuyi-outlined: $(weight 4)
+  loco-outlined: $(weight 4)
+  negatives.txt: $(weight 1.5)
+incomplete: [rack-warehouse.txt, loco-outlined]
 faces: [rack-warehouse.txt, garage.txt]
 YAML
-# The last stage adds retail print, and shows carton-free photos more often.
-sed 's/^train: \[/&rendered-c, /; s/^weights: {/&rendered-c: 2, /; s/negatives.txt: 2.3/negatives.txt: 14/' data.yaml >finish.yaml
