@@ -53,7 +53,7 @@ def outline(logits: Array, box: Array) -> Array:
 
 
 def main(source: Path, out: Path) -> None:
-    model = Sam2Model.from_pretrained("facebook/sam2.1-hiera-tiny").eval()
+    model = Sam2Model.from_pretrained("facebook/sam2.1-hiera-tiny")
     for folder in ("images", "labels"):
         (out / folder).mkdir(parents=True)
     for sample in read_source(source):

@@ -41,6 +41,9 @@ def run(args: Namespace) -> None:
         # Outlines are those of cartons, so other classes do not inherit them.
         outlines = (base.outlines or any(sample.rgbd for sample in train)) and len(dataset.names) == 1
         arch, backbone = args.arch or base.arch, args.backbone or base.backbone
+        if outlines and not backbone:
+            print("Training on colour alone. To read depth and draw outlines, add --backbone or --init yolo-refb.")
+            outlines = False
         design = Design(arch, backbone, dataset.names, args.imgsz, rotated, outlines)
         trainer = Trainer(starting_network(design, start, args.seed), recipe, args.out)
         args.out.mkdir(exist_ok=True)

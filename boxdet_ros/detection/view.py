@@ -1,5 +1,6 @@
 """Which part of a frame the network looks at, and how closely."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,10 @@ from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.solids import window
 
 _OVERHANG = 0.3  # how far a carton whose centre is in the workspace may reach out of it
-_STEPS = 8  # a view's sides lie on this grid, so that a moving camera gives few input sizes
+_STEPS, _SAMPLES = 8, 8  # a view's sides lie on a grid of steps, so that a moving camera gives few input sizes
+_SOME_DEPTH = 0.02  # of a strip of the image
+_USUAL_ASPECT = 4 / 3  # a squarer view gets no more pixels than one of this shape
+_NEAR_M, _NEAR_ZOOM = 0.45, 0.75  # in a view narrower than this, the smallest carton needs fewer pixels
 
 
 class View(NamedTuple):
@@ -24,12 +28,26 @@ class View(NamedTuple):
         return cls((0, 0, image.shape[1], image.shape[0]), 1.0)
 
 
+def _span(valid: Array) -> tuple[int, int]:
+    """The steps along the rows of a sampled image within which there is depth."""
+    columns = np.flatnonzero(valid.mean(axis=0) > _SOME_DEPTH)
+    if not len(columns):
+        return 0, _STEPS
+    return max((columns[0] - 1) // _SAMPLES, 0), min((columns[-1] + 1) // _SAMPLES + 1, _STEPS)
+
+
 def choose_view(frame: Frame, workspace: Array) -> View:
-    """`workspace` is (0 or 1, 5, 3), in the camera frame."""
-    camera, (x1, y1, x2, y2) = frame.camera, View.whole(frame.color).xyxy
+    """What has depth and shows the `workspace`, which is (0 or 1, 5, 3) in the camera frame."""
+    camera, places = frame.camera, (np.arange(_STEPS * _SAMPLES) + 0.5) / (_STEPS * _SAMPLES)
+    z = frame.depth[(places * camera.height).astype(int)][:, (places * camera.width).astype(int)]
+    cells, step = np.transpose([_span(z > 0), _span(z.T > 0)]), np.array([camera.width, camera.height]) / _STEPS
     for solid in workspace:
-        step = np.array([camera.width, camera.height] * 2) / _STEPS
-        cells = window(solid, camera.intrinsics, _OVERHANG, camera.height, camera.width) / step
-        if (cells[2:] > cells[:2]).all():
-            x1, y1, x2, y2 = (np.r_[np.floor(cells[:2]), np.ceil(cells[2:])] * step).round().astype(int).tolist()
-    return View((x1, y1, x2, y2), 1.0)
+        low, high = np.reshape(window(solid, camera.intrinsics, _OVERHANG, camera.height, camera.width), (2, 2)) / step
+        both = np.array([np.maximum(np.floor(low), cells[0]), np.minimum(np.ceil(high), cells[1])], int)
+        cells = both if (both[1] > both[0]).all() else cells
+    (x1, y1), (x2, y2) = (cells * step).round().astype(int).tolist()
+    shorter, longer = sorted((x2 - x1, y2 - y1))
+    z = z[slice(*cells[:, 1] * _SAMPLES), slice(*cells[:, 0] * _SAMPLES)]
+    near = np.count_nonzero(z * longer > _NEAR_M * camera.fx) < np.count_nonzero(z) / 4
+    zoom = math.sqrt(min(1.0, longer / shorter / _USUAL_ASPECT)) * (_NEAR_ZOOM if near else 1.0)
+    return View((x1, y1, x2, y2), zoom)

@@ -54,7 +54,7 @@ def judge_frame(boxes: Sequence[Box], frame: Frame, labels: FrameLabels) -> Coun
         shared = masks[:, seen].sum(axis=1)
         overlaps = np.append(shared / np.maximum(areas + seen.sum() - shared, 1), 0.0)
         i, overlap = int(overlaps.argmax()), overlaps.max()
-        if overlap < _FOUND and 2 * ignored[seen].sum() > seen.sum():
+        if overlap < _FOUND and 2 * (ignored & seen).sum() > seen.sum():
             continue
         counts["extra"] += int(overlap < _TOUCHED)
         if box.pickable:

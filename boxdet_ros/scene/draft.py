@@ -56,7 +56,8 @@ class Draft:
             part.verdict = Reason.DUPLICATE
         elif min(x2, width) - max(x1, 0) >= _MIN_ROI_PX <= min(y2, height) - max(y1, 0):
             k, label, score = frame.camera.intrinsics, self._names[part.row], float(self._found.scores[part.row])
-            part.fit = fit_region(frame.depth, frame.color, k, self.regions, part.number, (*part.window,))
+            left, top, right, bottom = part.window
+            part.fit = fit_region(frame.depth, frame.color, k, self.regions, part.number, (left, top, right, bottom))
             part.verdict = judge(part.fit, frame.camera, label, score, part.roi) if part.fit else Reason.NO_DEPTH
         if isinstance(part.verdict, Box) and part.doubt > DOUBTFUL:
             part.verdict.reasons.append(Reason.AMBIGUOUS)

@@ -156,5 +156,6 @@ def complete_hidden_edges(
             height = math.inf if ground.level is None else float(box.face_centre(MAIN_FACE) @ up) - ground.level
             vague[i] = 0.7 * seen, _guess(box, levels, foot.room, alike[i].sum() >= _PACK, height)
     _share_heights(boxes, vague, alike, level)
-    for each in fitted if up is not None else ():
-        _doubt_hidden_foot(each, by_number, up, ground.level)
+    if up is not None:
+        for each in fitted:
+            _doubt_hidden_foot(each, by_number, up, ground.level)

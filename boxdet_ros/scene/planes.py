@@ -84,7 +84,8 @@ def large_planes(grid: Array, usable: Array, count: int, min_share: float) -> li
     """Up to `count` planes, largest first, among the `usable` (rows, columns) points of `grid` (rows, columns, 3)."""
     points = np.ascontiguousarray(grid, np.float64).reshape(-1, 3)
     valid = points[:, 2] > 0
-    left, total, planes = valid & usable.ravel(), np.count_nonzero(valid), []
+    left, total = valid & usable.ravel(), np.count_nonzero(valid)
+    planes: list[Plane] = []
     depths = np.sort(points[left, 2])
     while len(planes) < count and np.count_nonzero(left) > min_share * total:
         tolerance = typical_tolerance(float(depths[len(depths) // 2]))

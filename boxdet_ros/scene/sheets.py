@@ -19,8 +19,8 @@ def is_blank(brightness: Array, inside: Array) -> bool:
     marked, pairs = 0, 0
     for values, cells in ((brightness, inside), (brightness.T, inside.T)):
         both = cells[1:] & cells[:-1]
-        marked += np.count_nonzero(both & (np.abs(values[1:] - values[:-1]) > _MARK * values[1:]))
-        pairs += np.count_nonzero(both)
+        marked += int((both & (np.abs(values[1:] - values[:-1]) > _MARK * values[1:])).sum())
+        pairs += int(both.sum())
     return marked < _MAX_MARKED * pairs
 
 

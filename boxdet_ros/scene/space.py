@@ -193,6 +193,6 @@ class Space:
         for view, view_from_camera in ((self.view, np.eye(4)), *self.earlier):
             there = points @ view_from_camera[:3, :3].T + view_from_camera[:3, 3]
             states = _read(view, there, (0.0, 0.0, 0.0), margin)[0]
-            unknown += np.count_nonzero((states == SURFACE) | (states >= BLIND))
+            unknown += int(np.count_nonzero((states == SURFACE) | (states >= BLIND)))
             points = points[(states == HIDDEN) | (states == OUTSIDE)]
         return (unknown + len(points)) / count

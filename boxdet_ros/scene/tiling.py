@@ -113,7 +113,7 @@ def _lay(draft: Draft, fit: Fit, parts: list[Part], odd: list[Part], faces: Arra
 
 
 def _redraw(draft: Draft, parts: list[Part], tiles: list[Tile], cells: Array, places: Array) -> None:
-    """Give each cell to the tile that it is on or beside. Tiles that would leave a region half explained are left out."""
+    """Give each cell to the tile that it is on or beside, unless that would leave a region half explained."""
     labels, bounds = draft.cells(parts)[0], np.array([tile[:4] for tile in tiles])[:, None]
     outside = (np.abs(places - bounds[..., :2] - bounds[..., 2:] / 2) - bounds[..., 2:] / 2).max(axis=2)
     nearest = np.where(outside.min(axis=0) < _REACH, outside.argmin(axis=0), len(tiles))

@@ -80,7 +80,7 @@ def _sections(rng: Rng, image: Array, photos: Photos, inks: list[Colour]) -> Non
         if min(part.shape[:2]) < 4:
             continue
         if kind < 0.2 and photos.backgrounds:
-            part[:] = photo_crop(rng, photos.backgrounds, *part.shape[:2], 0.1)
+            part[:] = photo_crop(rng, photos.backgrounds, part.shape[0], part.shape[1], 0.1)
         elif kind < 0.55:
             part[:] = first
         if 0.4 < kind < 0.8:
@@ -122,8 +122,8 @@ def retail_face(look: int, rng: Rng, photos: Photos, height: int, width: int) ->
     for _ in range(rng.poisson(0.9 * busy)):
         start, span = rng.uniform([-0.15, 0.06], [0.9, 0.5])
         across = rng.random() < 0.55
-        place = (start * width, 0, span * width, height) if across else (0, start * height, width, span * height)
-        paint(image, *place, ink(), float(rng.choice([1, 1, 0.5])))
+        x, y, w, h = (start * width, 0, span * width, height) if across else (0, start * height, width, span * height)
+        paint(image, x, y, w, h, ink(), float(rng.choice([1, 1, 0.5])))
     if photos.backgrounds and rng.random() < 0.5 * busy:
         part = _panel(rng, image, 0.4, 1)
         picture = photo_crop(rng, photos.backgrounds, part.shape[0], part.shape[1], 0.1)

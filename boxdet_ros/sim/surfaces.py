@@ -56,7 +56,7 @@ def _film(rng: Rng, product: Rng, height: int, width: int) -> Array:
     for _ in range(4):
         cell = max(3, side / rng.uniform(6, 30))
         turn = cv2.getRotationMatrix2D((side / 2, side / 2), rng.uniform(0, 180), 1)
-        turn[:, 2] -= (side - width) / 2, (side - height) / 2
+        turn[:, 2] -= np.array([side - width, side - height]) / 2
         ridges = cv2.warpAffine(smooth_noise(rng, side, side, (cell, cell * rng.uniform(1, 5))), turn, (width, height))
         folds += cell * np.abs(ridges) * smooth_noise(rng, height, width, (side / 4, side / 4)).clip(0)
     slope = product.uniform(0.015, 0.1) * cv2.Sobel(folds, cv2.CV_32F, 1, 0) / 4

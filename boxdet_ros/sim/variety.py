@@ -42,9 +42,8 @@ def _unloaded(rng: Rng, scene: Scene) -> list[Solid]:
         last = scene.cartons[: rng.integers(5)]
         return [solid for solid in scene.solids if not solid.is_carton or solid in last]
     size = np.array([*rng.uniform([0.9, 0.7], [1.3, 1.1]), 0.002])
-    pose = standing(
-        *rng.normal(0, 0.04, 2), top - (kind < 0.75) * (scene.cartons[-1].size[2] + 0.001), size, rng.normal(0, 0.03)
-    )
+    (x, y), base = rng.normal(0, 0.04, 2), top - (kind < 0.75) * (scene.cartons[-1].size[2] + 0.001)
+    pose = standing(x, y, base, size, rng.normal(0, 0.03))
     return [Solid(pose, size, "card", props.new_look(rng)), *scene.solids]
 
 

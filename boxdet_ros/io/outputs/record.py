@@ -22,9 +22,10 @@ def _seen(label: str, score: float, roi: list[float]) -> dict[str, Any]:
 
 
 def _detections(found: Detections) -> list[dict[str, Any]]:
+    rows = zip(found.labels, found.scores.tolist(), found.xyxy.tolist(), found.outlines, strict=True)
     return [
-        {**_seen(*row), "outlines": [polygon.round(1).tolist() for polygon in polygons]}
-        for *row, polygons in zip(found.labels, found.scores.tolist(), found.xyxy.tolist(), found.outlines, strict=True)
+        {**_seen(label, score, roi), "outlines": [polygon.round(1).tolist() for polygon in polygons]}
+        for label, score, roi, polygons in rows
     ]
 
 

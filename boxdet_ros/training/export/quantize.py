@@ -76,7 +76,8 @@ def _around(model: onnx.ModelProto, tensors: set[str]) -> set[str]:
 
 def _readers(model: onnx.ModelProto) -> dict[str, onnx.NodeProto]:
     """For each input, the first convolution that it reaches."""
-    sources, readers = {entry.name: entry.name for entry in model.graph.input}, {}
+    sources = {entry.name: entry.name for entry in model.graph.input}
+    readers: dict[str, onnx.NodeProto] = {}
     for node in model.graph.node:
         if source := next((sources[name] for name in node.input if name in sources), None):
             if node.op_type == "Conv":

@@ -22,7 +22,7 @@ class DepthStem(nn.Module):
         super().__init__()
         self.detail = nn.Sequential(conv(RELIEF_CHANNELS, _STEM_WIDTH, 3, 2), conv(_STEM_WIDTH, _STEM_WIDTH, 3))
         last = conv(32, width, 3, relu=False)
-        nn.init.constant_(last[1].weight, 0.1)  # so that a trained backbone starts nearly undisturbed
+        nn.init.constant_(last.get_parameter("1.weight"), 0.1)  # so that a trained backbone starts nearly undisturbed
         self.shape = nn.Sequential(conv(_STEM_WIDTH, 32, 3, 2), last)
 
     def forward(self, relief: Tensor) -> tuple[Tensor, Tensor]:
