@@ -11,7 +11,7 @@ setup(
     version="0.3.0",
     description="Finds cardboard boxes in RGB-D frames, and publishes their pose, size and grasps.",
     license="Apache-2.0",
-    python_requires=">=3.10",
+    python_requires=">=3.10",  # the node runs in the Python of its ROS distribution, which on Humble is 3.10
     packages=find_packages(include=["boxdet_ros", "boxdet_ros.*"]),
     # boxdet_ros/models is a link to models/.
     package_data={"boxdet_ros": ["py.typed", "models/*.onnx", "models/*.safetensors", "models/*.md", "io/msg/*/*.msg"]},
@@ -28,7 +28,7 @@ setup(
         "numba>=0.59,<0.69",
         "numpy>=1.22",
         "onnxruntime>=1.17",
-        "opencv-python-headless>=4.5,<5",
+        "opencv-python-headless>=4.5",
         "pillow>=9",
         "pydantic>=2.7,<3",
         "pyyaml>=5.4",
