@@ -13,8 +13,8 @@ from boxdet_ros.core.detections import Maps
 from boxdet_ros.core.jit import compiled, compiled_inline
 
 _ON_CARTON = 0.5
-_FAINT, _JOIN_BELOW = 0.15, 0.52  # mean outline along a border
-_BOX_SAY = 0.25  # how much outline a sure box outweighs
+_FAINT, _JOIN_BELOW = 0.15, 0.75  # mean outline along a border
+_BOX_SAY = 0.4  # how much outline a sure box outweighs
 _STRANGER = 0.5  # a box that overlaps a region's bounds by less says nothing of it
 _LONG = 0.4  # of the side of the smaller region: a shorter border is a corner
 _ROUNDS = 10  # the bar rises in steps, so that the weakest borders go first
@@ -143,7 +143,7 @@ def _first_basins(height: Array, maps: Maps) -> Basins:
                 for v, u in ((j, min(i + 1, columns - 1)), (min(j + 1, rows - 1), i)):
                     if labels[v, u] and labels[v, u] != n:
                         ends[found, 0], ends[found, 1] = n, labels[v, u]
-                        total[found], found = max(maps.outline[j, i], maps.outline[v, u]), found + 1
+                        total[found], found = min(maps.outline[j, i] + maps.outline[v, u], 1.0), found + 1
     borders = _gather(Borders(ends[:found], np.ones(found), total[:found]), np.arange(count))
     return Basins(labels, cells, xyxy, sums, peaks, np.zeros(count), np.ones(count), np.zeros(count), borders)
 

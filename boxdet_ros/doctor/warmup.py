@@ -7,6 +7,7 @@ import numpy as np
 from boxdet_ros.core.camera import Camera
 from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.settings import Settings
+from boxdet_ros.core.sku import Sku
 from boxdet_ros.detection.detector import Detector
 from boxdet_ros.io.frames import make_frame
 from boxdet_ros.pipeline import Pipeline
@@ -18,7 +19,9 @@ def warm_up(outliner: Detector) -> int:
     color, depth_mm = np.full((120, 160, 3), 60, np.uint8), np.full((120, 160), 1000, np.uint16)
     color[40:80, 50:110], depth_mm[40:80, 50:110] = 180, 800
     frame = make_frame(color, depth_mm, camera, depth_camera=camera, color_from_depth=np.eye(4))
-    pipeline, found = Pipeline(Settings(up=(0, 0, -1))), Detections.from_rois(np.array([50, 40, 110, 80]))
+    # A SKU that the box is not, so that tiling is tried too.
+    pipeline = Pipeline(Settings(up=(0, 0, -1)), [Sku("", (0.15, 0.15, 0.15), 0.005)])
+    found = Detections.from_rois(np.array([50, 40, 110, 80]))
     pipeline.outliner = outliner
     pipeline(frame, found)
     result = pipeline(frame, found)  # the second has tracks to match

@@ -1,0 +1,60 @@
+"""Known sizes and occlusions regroup regions. These are drawn by the tests, so no network's weights come into it."""
+
+import numpy as np
+import pytest
+from scenes import carton, drawn, frame_of, snap, thing, true_labels
+
+from boxdet_ros.core.detections import Regions
+from boxdet_ros.core.sku import Sku
+from boxdet_ros.pipeline import Pipeline
+
+SIZE = (0.3, 0.2, 0.15)
+TEA = [Sku("tea", SIZE, 0.005)]
+
+
+def row(count):
+    shot = snap([carton(SIZE, y=0.202 * (i - (count - 1) / 2)) for i in range(count)])
+    labels = true_labels(shot)
+    return shot, labels, Regions.from_labels(labels, (0.0, 0.0), (2.0, 2.0)).outline
+
+
+def faces(shot, labels, outline=None, skus=()):
+    boxes = Pipeline(skus=skus)(frame_of(shot), drawn(labels, outline)).boxes
+    return np.array(sorted(box.size[:2].tolist() for box in boxes))
+
+
+def test_a_catalogue_splits_what_the_network_merged():
+    shot, labels, outline = row(2)
+    assert faces(shot, labels.clip(max=1), outline) == pytest.approx(np.array([[0.402, 0.3]]), abs=0.01)
+    assert faces(shot, labels.clip(max=1), outline, TEA) == pytest.approx(np.tile(SIZE[:2], (2, 1)), abs=0.01)
+
+
+def test_repetition_splits_with_no_catalogue():
+    shot, labels, outline = row(5)
+    assert faces(shot, labels.clip(max=4), outline) == pytest.approx(np.tile(SIZE[:2], (5, 1)), abs=0.01)
+
+
+def test_a_larger_carton_with_no_line_across_it_stays_whole():
+    shot = snap([carton((0.3, 0.4, 0.15))])
+    assert faces(shot, true_labels(shot), skus=TEA) == pytest.approx(np.array([[0.4, 0.3]]), abs=0.01)
+
+
+def test_a_catalogue_joins_what_print_cut_in_two():
+    shot, labels, _ = row(1)
+    labels[120:] *= 2
+    assert faces(shot, labels, skus=TEA) == pytest.approx(np.array([SIZE[:2]]), abs=0.01)
+
+
+@pytest.mark.parametrize(("lower", "count"), [(0.0, 1), (0.06, 2)])
+def test_pieces_on_either_side_of_an_occluder_join_if_they_are_level(lower, count):
+    halves = [carton((0.25, 0.25, 0.2), y=-0.125), carton((0.25, 0.25, 0.2 - lower), y=0.125)]
+    shot = snap([*halves, thing((0.5, 0.08, 0.08), base=0.2)])
+    labels = true_labels(shot)
+    assert len(faces(shot, labels * (labels < 3))) == count
+
+
+def test_a_rim_out_of_view_is_completed_from_a_like_carton():
+    shot = snap([carton(SIZE), carton(SIZE, y=0.4), thing((0.5, 0.1, 0.005), y=0.42, base=0.5)])
+    labels = true_labels(shot)
+    covered = max(Pipeline()(frame_of(shot), drawn(labels * (labels < 3))).boxes, key=lambda box: box.position[1])
+    assert "learned" in covered.size_source and covered.size[:2] == pytest.approx(SIZE[:2], abs=0.008)
