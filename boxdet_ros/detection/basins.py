@@ -143,7 +143,8 @@ def _first_basins(height: Array, maps: Maps) -> Basins:
                 for v, u in ((j, min(i + 1, columns - 1)), (min(j + 1, rows - 1), i)):
                     if labels[v, u] and labels[v, u] != n:
                         ends[found, 0], ends[found, 1] = n, labels[v, u]
-                        total[found], found = min(maps.outline[j, i] + maps.outline[v, u], 1.0), found + 1
+                        line = min(maps.outline[j, i] + maps.outline[v, u], 1.0)
+                        total[found], found = line + _MIDDLE_PULL * (0.5 - maps.middle[j, i]) * (1 - line), found + 1
     borders = _gather(Borders(ends[:found], np.ones(found), total[:found]), np.arange(count))
     return Basins(labels, cells, xyxy, sums, peaks, np.zeros(count), np.ones(count), np.zeros(count), borders)
 

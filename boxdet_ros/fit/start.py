@@ -15,6 +15,7 @@ _ANGLES, _BINS = 36, 256
 _WEAK_VOTE = 0.3  # of a mark that may belong to something else
 _STRAY = 0.015  # the share of a face's points that may lie outside it
 _MIN_SIDE_MARKS = 6
+_EDGE_ON = 0.06  # a side seen at a smaller angle says nothing of its length
 
 
 @compiled
@@ -85,7 +86,7 @@ def first_cuboid(points: Array, marks: Marks, plane: Plane, cell: float) -> Cubo
         if not marks.on_main[n] and marks.kind[n] != CREASE:
             sight, entry = to_local(cuboid, row(marks.sight, n)), 0.0
             for face in range(4):
-                if outward(face) * cuboid.faces[face] < 0 and outward(face) * sight[face // 2] < 0:
+                if outward(face) * cuboid.faces[face] < _EDGE_ON * plane.offset and outward(face) * sight[face // 2] < 0:
                     entry = max(entry, cuboid.faces[face] / sight[face // 2])
             scratch[found] = plane.offset - entry * sight[2]
             found += scratch[found] > 0

@@ -55,6 +55,9 @@ def _offset(votes: Array, counts: Array) -> int:
         return 0
     shares = votes / counts[:, None, None]
     in_place = shares[..., _REACH - _ALLOWED : _REACH + _ALLOWED + 1].max(axis=2).min(axis=0)
+    # A cast shadow and a seam may both be stronger than the outline, which is then still there at a lower contrast.
+    if (in_place > np.maximum(_CLEAR, _CLEARER * np.median(shares, axis=(0, 2)) + _CLEAR / 2)).any():
+        return 0
     # Fattening moves the two sides apart.
     both = np.maximum(np.maximum(shares[..., :-2], shares[..., 2:]), shares[..., 1:-1]).min(axis=0)
     clear = both > np.maximum(_CLEAR, _CLEARER * in_place)[:, None]

@@ -154,7 +154,7 @@ def _check_scale(cloud: Cloud, boxes: list[Box], rejected: list[Rejection], sett
     length, near, far = median(lengths), depths[len(depths) // 50], depths[-1 - len(depths) // 10]
     shortest, longest = settings.edge_limits
     if any(near > distance and length > share * longest for distance, share in _GIANTS) or (
-        far < _DWARFS[0] and max(lengths) < _DWARFS[1] * shortest
+        far < _DWARFS[0] and len(lengths) > 1 and max(lengths) < _DWARFS[1] * shortest
     ):
         size = f"{length:.2g} m long" if math.isfinite(length) else "metres long"
         raise FrameError(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scenes import ABOVE, AHEAD, carton, drawn, frame_of, snap, thing, true_labels
+from scenes import AHEAD, carton, drawn, frame_of, snap, thing, true_labels
 
 from boxdet_ros.core.reasons import Reason
 from boxdet_ros.pipeline import Pipeline
@@ -40,10 +40,8 @@ def test_too_thin():
 
 
 def test_curved():
-    assert verdict(snap([carton((0.3, 0.3, 0.5), shape="cylinder")], look_at(np.array([0, 0, 0.25]), 1.2, 0, 0))) in (
-        "curved",
-        "not_a_cuboid",
-    )
+    pose = look_at(np.array([0, 0, 0.25]), 0.9, 0, 0)
+    assert verdict(snap([carton((0.15, 0.15, 0.5), shape="cylinder")], pose, "scanner")) == "curved"
 
 
 def test_no_rectangle():
@@ -52,8 +50,9 @@ def test_no_rectangle():
 
 
 def test_not_a_cuboid():
-    shot = snap([carton((0.3, 0.12, 0.1 + 0.08 * i), y=0.12 * i) for i in (-1, 0, 1)])
-    assert verdict(shot, true_labels(shot) > 0) == "not_a_cuboid"
+    shot = snap([carton(BOX)], sensor="scanner")
+    holes = (np.indices((480, 640)) // 16).sum(axis=0) % 3 == 0
+    assert verdict(replace(shot, depth_mm=np.where(holes, 1600, shot.depth_mm).astype(np.uint16))) == "not_a_cuboid"
 
 
 def test_no_edges():
@@ -74,7 +73,7 @@ def test_ambiguous():
 
 
 def test_edge_not_seen():
-    shot = snap([carton(BOX), thing((0.3, 0.6, 0.01), x=0.25, base=0.9)], ABOVE)
+    shot = snap([carton(BOX), thing((0.02, 0.3, 0.5), x=-0.9, y=0.2)], AHEAD)
     [box] = Pipeline()(frame_of(shot), drawn((true_labels(shot) == 1).astype(np.int32))).boxes
     assert box.reasons == ["edge_not_seen"] and "assumed" in box.size_source[:2]
 
