@@ -18,7 +18,7 @@ LEVEL, DROP, CREASE, HIDDEN, CUT, UNDRAWN = range(6)
 _RIM_MARKS = 120
 _DRAWN, _FOLDED = 0.2, 0.35  # of the outline and crease maps
 _CLEAR_CELLS = 2.5  # depth this far from an outline is past its rounding and misregistration
-_ROUNDED_PX = 3
+_ROUNDED_PX, _HOLE_CELLS = 3, 16
 MIN_RELIEF = 0.010  # thinner things than this are paper and pictures
 _STEEPEST_RISE = 3.0  # of a floor in front of a foot, along the line of sight, over the distance across it
 
@@ -48,9 +48,9 @@ def _pixel(regions: Regions, i: float, j: float) -> tuple[float, float]:
 
 
 @compiled_inline
-def _first_depth(depth: Array, k: Pinhole, u: float, v: float, du: float, dv: float) -> Vector:
-    """The first reading from `_CLEAR_CELLS` steps on, past a sensor's shadow."""
-    for step in range(4):
+def _first_depth(depth: Array, k: Pinhole, u: float, v: float, du: float, dv: float, steps: int) -> Vector:
+    """The first reading from `_CLEAR_CELLS` steps on, past a sensor's shadow or a hole."""
+    for step in range(steps):
         point = point_at(depth, k, u + (_CLEAR_CELLS + step) * du, v + (_CLEAR_CELLS + step) * dv)
         if point[2] > 0:
             break
@@ -58,13 +58,24 @@ def _first_depth(depth: Array, k: Pinhole, u: float, v: float, du: float, dv: fl
 
 
 @compiled_inline
+def _meets(depth: Array, k: Pinhole, u: float, v: float, du: float, dv: float, z: float, tolerance: float) -> bool:
+    """Whether the surface beyond a rim runs on to touch it at `z`, as a floor does, and so hides none of it."""
+    near = point_at(depth, k, u + _CLEAR_CELLS * du, v + _CLEAR_CELLS * dv)[2]
+    far = point_at(depth, k, u + 2 * _CLEAR_CELLS * du, v + 2 * _CLEAR_CELLS * dv)[2]
+    return far > 0 and abs(2 * near - far - z) < tolerance + 0.4 * (near - far)
+
+
+@compiled_inline
 def _side_width(depth: Array, k: Pinhole, plane: Plane, u: float, v: float, du: float, dv: float) -> float:
-    """Steps from the rim in to the main face, where depth shows a narrow side there that no crease was drawn for."""
+    """Steps from the rim in to the main face, where depth shows a narrow side there that no line was drawn for: the
+    carton's own, which faces the camera and falls away, or a taller neighbour's.
+    """
     sight, step_px, below = ray(k, u, v), abs(du + dv), 0
     along = moved(sight, plane.normal, -dot(sight, plane.normal))
-    for px in range(int(_CLEAR_CELLS * step_px) if along[0] * du + along[1] * dv < 0 else 0):
+    sign = -1 if along[0] * du + along[1] * dv < 0 else 1
+    for px in range(int(_CLEAR_CELLS * step_px)):
         point = point_at(depth, k, u - px * du / step_px, v - px * dv / step_px)
-        if point[2] > 0 and dot(plane.normal, point) - plane.offset > -plane.tolerance:
+        if point[2] > 0 and sign * (dot(plane.normal, point) - plane.offset) < plane.tolerance:
             break
         below = px + 1 if point[2] > 0 else below
     return (below - 1) / step_px if below > _ROUNDED_PX else 0.0
@@ -83,7 +94,7 @@ def _mark_rim(
     out = (moment + 0.5 * _DRAWN) / (total + _DRAWN)
     u, v = _pixel(regions, i + out * di, j + out * dj)
     du, dv, sight = di * regions.cell_px[0], dj * regions.cell_px[1], ray(k, u, v)
-    inner, outer = _first_depth(depth, k, u, v, -du, -dv), _first_depth(depth, k, u, v, du, dv)
+    inner, outer = _first_depth(depth, k, u, v, -du, -dv, _HOLE_CELLS), _first_depth(depth, k, u, v, du, dv, 4)
     on_main = fold < _FOLDED and (inner[2] == 0 or dot(plane.normal, inner) - plane.offset > -1.5 * plane.tolerance)
     z = plane.offset / dot(plane.normal, sight) if on_main or inner[2] == 0 else inner[2]
     across = _CLEAR_CELLS * abs(du + dv) * z / k[0] * (1 if on_main else 2)
@@ -94,7 +105,7 @@ def _mark_rim(
     elif (
         outer[2] > 0 and z - outer[2] > plane.tolerance + _STEEPEST_RISE * across and (rise > MIN_RELIEF or not on_main)
     ):
-        kind = HIDDEN
+        kind = LEVEL if _meets(depth, k, u, v, du, dv, z, plane.tolerance) else HIDDEN
     elif outer[2] > z and rise < -max(MIN_RELIEF, 1.5 * plane.tolerance):
         kind = DROP
     elif total < _DRAWN and outer[2] > 0 and abs(rise) < plane.tolerance:

@@ -56,6 +56,12 @@ def _parts(roi: Array, bounds: Array, inside: Array, first: int) -> tuple[list[i
     return chosen, overlap
 
 
+def _gaps(taken: Array) -> Array:
+    """What a region lacks of the smallest rectangle around it."""
+    corners = cv2.boxPoints(cv2.minAreaRect(np.argwhere(taken)[:, ::-1].astype(np.float32))).round().astype(np.int32)
+    return (cv2.fillConvexPoly(np.zeros(taken.shape, np.uint8), corners, (1,)) > 0) & ~taken
+
+
 def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detections:
     """Each RoI takes the `drawn` regions that fill it, as far as they lie in it; or else its own surface in depth.
 
@@ -95,7 +101,10 @@ def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detection
             and np.count_nonzero(allowed & (part == numbers[cells.argmax()])) > allowed.sum() / 2
         ):
             taken = allowed & (part == numbers[cells.argmax()])
+        allowed &= ~np.isin(part, numbers[(owners >= 0) & (owners != i)])
         if taken is None:
-            taken = _own_surface(frame, regions, window, allowed & ~np.isin(part, numbers[owners >= 0]))
+            taken = _own_surface(frame, regions, window, allowed)
+        elif (gaps := _gaps(taken) & allowed).sum() > _GAIN * taken.sum():
+            taken |= gaps & _own_surface(frame, regions, window, allowed)
         labels[y1:y2, x1:x2][taken] = i + 1
     return replace(rois, regions=regions._replace(labels=labels), numbers=own, doubts=doubts)

@@ -73,7 +73,8 @@ def test_ambiguous():
 
 
 def test_edge_not_seen():
-    shot = snap([carton(BOX), thing((0.02, 0.3, 0.5), x=-0.9, y=0.2)], AHEAD)
+    pose = look_at(np.array([0, 0, 0.2]), 1.6, 0.0, 0.05)
+    shot = snap([carton((0.3, 0.4, 0.4)), thing((0.02, 0.2, 0.6), x=-0.8, y=0.15)], pose)
     [box] = Pipeline()(frame_of(shot), drawn((true_labels(shot) == 1).astype(np.int32))).boxes
     assert box.reasons == ["edge_not_seen"] and "assumed" in box.size_source[:2]
 

@@ -8,7 +8,7 @@ from boxdet_ros.core.detections import Regions
 from boxdet_ros.core.sku import Sku
 from boxdet_ros.pipeline import Pipeline
 
-SIZE = (0.3, 0.2, 0.15)
+SIZE = (0.3, 0.2, 0.11)
 TEA = [Sku("tea", SIZE, 0.005)]
 
 
