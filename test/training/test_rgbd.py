@@ -36,6 +36,7 @@ def test_colour_depth_and_maps_stay_together_through_augmentation(tmp_path, monk
         image, _, relief, maps = augment.training_window(sample, [sample], 256, 192, rng, outlines=True)
         inside, lit, deep = maps[:, :, 0, 0] > 0.5, image.max() > 200, (relief != 128).any()
         kinds.add((lit, deep))
+        assert 0.01 < inside.mean() < 0.2
         assert not lit or ((image[::2, ::2, 0] > 185) != inside).mean() < 0.02
         assert not deep or inside[relief[..., 2] > 220].mean() > 0.9
     assert kinds == {(True, True), (True, False), (False, True)}

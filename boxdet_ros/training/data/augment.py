@@ -51,11 +51,11 @@ class Window(NamedTuple):
 
 
 def _bend(rng: Rng, height: int, width: int) -> Array:
-    """(H, W, 2) places to read, which bend lines by about a pixel, as wear does to cartons and no renderer does."""
+    """(2, H, W) places to read, which bend lines by about a pixel, as wear does to cartons and no renderer does."""
     shift = cv2.resize(rng.normal(0, 0.7, (height // 20 + 2, width // 20 + 2, 2)).astype(np.float32), (width, height))
     shift[..., 0] += np.arange(width)
     shift[..., 1] += np.arange(height)[:, None]
-    return shift
+    return shift.transpose(2, 0, 1).copy()
 
 
 def occlude(image: Array, box: Array, rng: Rng) -> None:
@@ -134,7 +134,7 @@ def _tile(sample: Sample, imgsz: int, cell: Array, outlines: bool, rng: Rng | No
     bend = _bend(rng, *image.shape[:2]) if rng is not None and rng.random() < _BENT_SHARE else None
 
     def bent(pixels: Array, method: int) -> Array:
-        return pixels if bend is None else cv2.remap(pixels, bend, np.empty(0), method, borderMode=cv2.BORDER_REPLICATE)
+        return pixels if bend is None else cv2.remap(pixels, bend[0], bend[1], method, borderMode=cv2.BORDER_REPLICATE)
 
     if not outlines:
         return Window(bent(image, cv2.INTER_LINEAR), labels)
