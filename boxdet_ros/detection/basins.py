@@ -12,7 +12,7 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import Maps
 from boxdet_ros.core.jit import compiled, compiled_inline
 
-_ON_CARTON = 0.5
+_ON_CARTON = 0.25
 _FAINT, _JOIN_BELOW = 0.15, 0.75  # mean outline along a border
 _BOX_SAY = 0.4  # how much outline a sure box outweighs
 _STRANGER = 0.5  # a box that overlaps a region's bounds by less says nothing of it

@@ -16,7 +16,7 @@ def as_regions(logits: Array, boxes: Detections, origin_px: tuple[float, float])
     basins = find_basins(maps, (boxes.xyxy - origin_px * 2) / CELL_PX, boxes.scores)
     numbers = np.flatnonzero(basins.cells >= _MIN_CELLS)
     xyxy = basins.xyxy[numbers] * CELL_PX + origin_px * 2
-    drawn = ((basins.carton[numbers] - 0.5) * 2).clip(0) * (basins.middle[numbers] / 0.6).clip(0, 1)
+    drawn = ((basins.carton[numbers] - 0.2) / 0.7).clip(0, 1) * (basins.middle[numbers] / 0.6).clip(0, 1)
     scores = drawn * np.sqrt(0.15 + 0.85 * (basins.backing[numbers] / 0.8).clip(0, 1))
     doubts = np.max([basins.joined, 1 - basins.parted, 1 - basins.backing / 0.5], axis=0)[numbers].clip(0, 1)
     regions = Regions(basins.labels, maps.outline, maps.crease, origin_px, cell_px)

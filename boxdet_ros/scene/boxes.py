@@ -11,6 +11,7 @@ from boxdet_ros.core.frame import Frame
 from boxdet_ros.fit.cuboid import Fit
 from boxdet_ros.scene.draft import Draft
 from boxdet_ros.scene.pieces import join_pieces
+from boxdet_ros.scene.seams import join_across_seams
 from boxdet_ros.scene.tiling import tile_surfaces
 from boxdet_ros.scene.twins import repeated_faces
 
@@ -35,6 +36,7 @@ def fit_boxes(
     if not len(detections):
         return detections, [], []
     draft = Draft(frame, detections)
+    join_across_seams(draft, listed)
     known = listed if len(listed) else repeated_faces([p.verdict for p in draft.parts if isinstance(p.verdict, Box)])
     tile_surfaces(draft, known)
     join_pieces(draft, known)

@@ -78,6 +78,17 @@ class Draft:
         x1, y1, x2, y2 = zip(*(part.window for part in parts), strict=True)
         return self.regions.labels[min(y1) : max(y2), min(x1) : max(x2)], (min(x1), min(y1))
 
+    def join(self, a: Part, b: Part, doubt: float) -> Part | None:
+        """Make two parts one, if a cuboid explains that well."""
+        labels = self.cells([a, b])[0]
+        moved = labels == b.number
+        labels[moved] = a.number
+        if (whole := self.fit(a.number, a, doubt)).is_sound:
+            self.exchange([a, b], [whole])
+            return whole
+        labels[moved] = b.number
+        return None
+
     def exchange(self, old: Sequence[Part], new: Sequence[Part]) -> None:
         """Put some parts in the place of others."""
         self.parts = sorted([*(part for part in self.parts if part not in old), *new], key=lambda part: part.row)

@@ -31,10 +31,4 @@ def join_pieces(draft: Draft, known: Array) -> None:
     pieces = [(part, part.fit) for part in draft.parts if part.fit and part.fit.edges.hidden.max() >= _HIDDEN]
     for (a, first), (b, second) in itertools.combinations(pieces, 2):
         if _runs_on_to(first, second, known) and _runs_on_to(second, first, known) and {a, b} <= {*draft.parts}:
-            labels = draft.cells([a, b])[0]
-            moved = labels == b.number
-            labels[moved] = a.number
-            if (whole := draft.fit(a.number, a, max(a.doubt, b.doubt))).is_sound:
-                draft.exchange([a, b], [whole])
-            else:
-                labels[moved] = b.number
+            draft.join(a, b, max(a.doubt, b.doubt))
