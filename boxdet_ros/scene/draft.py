@@ -34,6 +34,11 @@ class Part:
         """Whether a cuboid explains it well."""
         return isinstance(self.verdict, Box) and Reason.POOR_FIT not in self.verdict.reasons
 
+    def touches(self, other: "Part") -> bool:
+        """Whether their bounds meet."""
+        (x1, y1, x2, y2), (left, top, right, bottom) = self.window, other.window
+        return left <= x2 and x1 <= right and top <= y2 and y1 <= bottom
+
 
 class Draft:
     """`parts` are the regions as they stand. The labels in `regions` are its own copy."""

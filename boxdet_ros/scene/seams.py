@@ -26,9 +26,10 @@ _LOOKS = 24
 
 
 class _Pair(NamedTuple):
-    """The `width` that two pieces share, and whether their lengths are `alike`."""
+    """The `width` that two pieces share, the `shorter` of their lengths, and whether those are `alike`."""
 
     width: float
+    shorter: float
     alike: bool
 
 
@@ -44,23 +45,21 @@ def _in_line(a: Fit, b: Fit) -> _Pair | None:
     flush = abs(apart[normal] - own[normal] / 2) < _FLUSH * a.plane.tolerance * (1 + (normal != 2))
     if not (flush and apart[across] + abs(own[across] - sides[across]) / 2 < _IN_LINE * own[across]):
         return None
-    return _Pair(own[across], abs(own[along] - sides[along]) < _UNLIKE * max(own[along], sides[along]))
+    shorter, longer = sorted((own[along], sides[along]))
+    return _Pair(own[across], shorter, longer - shorter < _UNLIKE * longer)
 
 
-def _is_false_line(draft: Draft, a: Part, b: Part, fit: Fit, pair: _Pair) -> bool:
-    """Whether tape runs over the border between two parts or, if they are unlike, no gap shows there."""
-    (labels, start), frame, regions = draft.cells([a, b]), draft.frame, draft.regions
-    cells = np.argwhere(cv2.dilate((labels == a.number).view(np.uint8), np.ones((3, 3))) & (labels == b.number))
-    if len(cells) < 4:
-        return False
-    across = np.linalg.eigh(np.cov(cells[:, ::-1].T))[1][:, 0] * regions.cell_px
-    line = (cells[:: 1 + len(cells) // _LOOKS, ::-1] + start + 0.5) * regions.cell_px + regions.origin_px
+def _is_false_line(draft: Draft, cells: Array, fit: Fit, taped: bool) -> bool:
+    """Whether tape runs over a line of (N, 2) cells or, if it need not be `taped`, no gap shows there."""
+    frame, regions = draft.frame, draft.regions
+    across = np.linalg.eigh(np.cov(cells.T))[1][:, 0] * regions.cell_px
+    line = (cells[:: 1 + len(cells) // _LOOKS] + 0.5) * regions.cell_px + regions.origin_px
 
     def read(steps: Array) -> tuple[Array, Array]:
         u, v = (line[:, None] + steps[:, None] * across).astype(int).clip(0, np.array(frame.depth.shape[::-1]) - 1).T
         return frame.color[v, u].sum(axis=2) + 30.0, frame.depth[v, u]
 
-    if pair.alike:
+    if taped:
         cell = regions.cell_px[0] * fit.middle[2] / frame.camera.fx
         light = read(np.multiply.outer((-1, 1), (_ON_TAPE, _OFF_TAPE)).ravel() / cell)[0].reshape(2, 2, 3, -1)
         change = np.median(np.log(light[:, 0] / light[:, 1]).reshape(2, -1), axis=1)
@@ -70,25 +69,34 @@ def _is_false_line(draft: Draft, a: Part, b: Part, fit: Fit, pair: _Pair) -> boo
     return bool((dark | (z.max(axis=0) > np.maximum(z[0], z[-1]) + fit.plane.tolerance)).mean() <= _GAP)
 
 
-def _are_one(draft: Draft, a: Part, b: Part, listed: Array) -> bool:
+def _seam(draft: Draft, a: Part, b: Part, listed: Array) -> tuple[float, float] | None:
+    """The mean outline between two parts if they are one carton, and the doubt that joining them leaves."""
     if not (a.fit and b.fit and (pair := _in_line(a.fit, b.fit) or _in_line(b.fit, a.fit))):
-        return False
-    known = len(listed) and all(isinstance(part.verdict, Box) and is_among(part.verdict, listed) for part in (a, b))
-    return not known and (pair.width > _TAPED_SIDE or not pair.alike) and _is_false_line(draft, a, b, a.fit, pair)
+        return None
+    if pair.alike and (pair.width < _TAPED_SIDE or pair.shorter < _OFF_TAPE[-1]):
+        return None
+    if len(listed) and all(isinstance(part.verdict, Box) and is_among(part.verdict, listed) for part in (a, b)):
+        return None
+    labels, start = draft.cells([a, b])
+    beside = cv2.dilate((labels == a.number).view(np.uint8), np.ones((3, 3))) & (labels == b.number)
+    cells = np.argwhere(beside)[:, ::-1] + start
+    if len(cells) < 4 or not _is_false_line(draft, cells, a.fit, pair.alike):
+        return None
+    return float(draft.regions.outline[cells[:, 1], cells[:, 0]].mean()), float(pair.alike)
 
 
 def join_across_seams(draft: Draft, listed: Array) -> None:
-    """Parts that have the catalogue's faces, which are `listed` (N, 2), stay apart."""
-    waiting, settled = list(draft.parts), list[Part]()
-    while waiting:
-        part = waiting.pop()
-        x1, y1, x2, y2 = part.window
-        for other in settled:
-            left, top, right, bottom = other.window
-            near = left <= x2 and x1 <= right and top <= y2 and y1 <= bottom
-            if near and _are_one(draft, part, other, listed) and (whole := draft.join(part, other, 0.0)):
-                settled.remove(other)
-                waiting.append(whole)
-                break
-        else:
-            settled.append(part)
+    """The faintest go first. Parts that have the catalogue's faces, which are `listed` (N, 2), stay apart."""
+    seams: dict[tuple[Part, Part], tuple[float, float]] = {}
+
+    def look(part: Part, others: list[Part]) -> None:
+        for other in filter(part.touches, others):
+            if seam := _seam(draft, other, part, listed):
+                seams[other, part] = seam
+
+    for i, part in enumerate(draft.parts):
+        look(part, draft.parts[:i])
+    while seams:
+        _, doubt = seams.pop(pair := min(seams, key=seams.__getitem__))
+        if {*pair} <= {*draft.parts} and (whole := draft.join(*pair, doubt)):
+            look(whole, [part for part in draft.parts if part is not whole])

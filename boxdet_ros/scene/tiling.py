@@ -65,8 +65,8 @@ def _surface(seed: Part, fit: Fit, parts: list[Part]) -> list[Part]:
         and part.fit.cuboid.axes[2] @ normal > _PARALLEL
         and abs(part.fit.middle @ normal - fit.cuboid.faces[5]) < 2 * fit.plane.tolerance
     ]
-    for x1, y1, x2, y2 in (part.window for part in found):
-        near = [p for p in level if p.window[0] <= x2 and x1 <= p.window[2] and p.window[1] <= y2 and y1 <= p.window[3]]
+    for reached in found:
+        near = list(filter(reached.touches, level))
         found += near
         level = [part for part in level if part not in near]
     return found

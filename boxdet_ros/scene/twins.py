@@ -52,9 +52,16 @@ def _complete(box: Box, faces: Array, source: Source) -> bool:
 
 
 def complete_faces(boxes: list[Box], listed: Array) -> None:
-    """The boxes have their main faces on +z, and `listed` (N, 2) are the catalogue's faces."""
+    """Complete edges, and settle the extent of a box that has a known face.
+
+    The boxes have their main faces on +z, and `listed` (N, 2) are the catalogue's faces.
+    """
     seen = whole_faces(boxes)
     for box in boxes:
+        if Reason.AMBIGUOUS in box.reasons and "assumed" not in box.size_source[:2]:
+            same = [(np.abs(faces - np.sort(box.size[:2])) < slack(box)).all(axis=1).sum() for faces in (listed, seen)]
+            if same[0] or same[1] >= _REPEATS - 1:
+                box.reasons.remove(Reason.AMBIGUOUS)
         if "assumed" in box.size_source[:2] and (
             _complete(box, listed, "catalogue") or _complete(box, seen, "learned")
         ):
