@@ -86,7 +86,10 @@ def first_cuboid(points: Array, marks: Marks, plane: Plane, cell: float) -> Cubo
         if not marks.on_main[n] and marks.kind[n] != CREASE:
             sight, entry = to_local(cuboid, row(marks.sight, n)), 0.0
             for face in range(4):
-                if outward(face) * cuboid.faces[face] < _EDGE_ON * plane.offset and outward(face) * sight[face // 2] < 0:
+                if (
+                    outward(face) * cuboid.faces[face] < _EDGE_ON * plane.offset
+                    and outward(face) * sight[face // 2] < 0
+                ):
                     entry = max(entry, cuboid.faces[face] / sight[face // 2])
             scratch[found] = plane.offset - entry * sight[2]
             found += scratch[found] > 0

@@ -41,7 +41,10 @@ class Part:
 
 
 class Draft:
-    """`parts` are the regions as they stand. The labels in `regions` are its own copy."""
+    """`parts` are the regions as they stand. The labels in `regions` are its own copy.
+
+    They are `drawn` if the network's outlines gave them, and not a user's RoIs or masks.
+    """
 
     def __init__(self, frame: Frame, found: Detections) -> None:
         if found.regions is None or found.numbers is None:
@@ -49,6 +52,7 @@ class Draft:
         self.frame, self._found, self._redrawn = frame, found, False
         self.regions, self._names = found.regions._replace(labels=found.regions.labels.copy()), found.labels
         self._last = max(int(self.regions.labels.max()), int(found.numbers.max()))
+        self.drawn = found.doubts is not None
         doubts = np.zeros(len(found)) if found.doubts is None else found.doubts
         columns = (found.numbers, found.xyxy, self.regions.windows(found.numbers), doubts)
         self.parts = [
@@ -64,8 +68,8 @@ class Draft:
             left, top, right, bottom = part.window
             part.fit = fit_region(frame.depth, frame.color, k, self.regions, part.number, (left, top, right, bottom))
             part.verdict = judge(part.fit, frame.camera, label, score, part.roi) if part.fit else Reason.NO_DEPTH
-        if isinstance(part.verdict, Box) and part.doubt > DOUBTFUL:
-            part.verdict.reasons.append(Reason.AMBIGUOUS)
+        if part.doubt > DOUBTFUL:
+            self.doubt(part)
         return part
 
     def new_number(self) -> int:
@@ -82,6 +86,13 @@ class Draft:
         """A view of the labels around these parts, and the column and row at which it starts."""
         x1, y1, x2, y2 = zip(*(part.window for part in parts), strict=True)
         return self.regions.labels[min(y1) : max(y2), min(x1) : max(x2)], (min(x1), min(y1))
+
+    def doubt(self, *parts: Part) -> None:
+        """Bar these as ambiguous."""
+        for part in parts:
+            part.doubt = 1.0
+            if isinstance(part.verdict, Box) and Reason.AMBIGUOUS not in part.verdict.reasons:
+                part.verdict.reasons.append(Reason.AMBIGUOUS)
 
     def join(self, a: Part, b: Part, doubt: float) -> Part | None:
         """Make two parts one, if a cuboid explains that well."""

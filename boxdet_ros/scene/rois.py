@@ -77,7 +77,7 @@ def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detection
     overlaps, areas = box_overlaps(xyxy, drawn.xyxy), np.bincount(regions.labels.ravel())[numbers]
     # A region that is some RoI's carton is no part of another's.
     owners = np.where(overlaps.max(axis=0, initial=0) > _SAME, overlaps.argmax(axis=0) if len(rois) else -1, -1)
-    labels, doubts, corners = np.zeros_like(regions.labels), np.zeros(len(rois)), np.nan_to_num(rois.corners)
+    labels, corners = np.zeros_like(regions.labels), np.nan_to_num(rois.corners)
     own, done, repeats = np.arange(1, len(rois) + 1), np.zeros(len(rois), bool), box_overlaps(xyxy, xyxy) > _SAME
     for i in np.argsort(-overlaps.max(axis=1, initial=0) * rois.scores, kind="stable").tolist():
         x1, y1, x2, y2 = window = regions.window(wide[i]).tolist()
@@ -107,4 +107,4 @@ def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detection
         elif (gaps := _gaps(taken) & allowed).sum() > _GAIN * taken.sum():
             taken |= gaps & _own_surface(frame, regions, window, allowed)
         labels[y1:y2, x1:x2][taken] = i + 1
-    return replace(rois, regions=regions._replace(labels=labels), numbers=own, doubts=doubts)
+    return replace(rois, regions=regions._replace(labels=labels), numbers=own)

@@ -21,8 +21,10 @@ _IN_LINE, _UNLIKE = 0.15, 0.2  # of the shared width; of the longer length
 _GAP, _DARK = 0.8, 0.8  # share of a line that is darker than this share of both its sides
 _ACROSS_CELLS = np.linspace(-3, 3, 15)
 _TAPED_SIDE = 0.12  # smaller cartons are folded or glued
-_ON_TAPE, _OFF_TAPE, _TAPE_CONTRAST = (0.007, 0.011, 0.015), (0.05, 0.055, 0.06), 0.04
+_ON_TAPE, _OFF_TAPE, _TAPE_CONTRAST = (0.008, 0.012, 0.016), (0.05, 0.055, 0.06), 0.04
 _LOOKS = 24
+_FAINT, _CLEAR = 0.8, 0.88  # of the outline around two like halves: that on a flap seam, and that on a gap
+_THREE = np.ones((3, 3), np.uint8)
 
 
 class _Pair(NamedTuple):
@@ -62,15 +64,15 @@ def _is_false_line(draft: Draft, cells: Array, fit: Fit, taped: bool) -> bool:
     if taped:
         cell = regions.cell_px[0] * fit.middle[2] / frame.camera.fx
         light = read(np.multiply.outer((-1, 1), (_ON_TAPE, _OFF_TAPE)).ravel() / cell)[0].reshape(2, 2, 3, -1)
-        change = np.median(np.log(light[:, 0] / light[:, 1]).reshape(2, -1), axis=1)
+        change = np.median(np.log(light[:, 0] / light[:, 1]), axis=2)
         return bool(change.min() > _TAPE_CONTRAST or change.max() < -_TAPE_CONTRAST)
     light, z = read(_ACROSS_CELLS)
     dark = light[2:-2].min(axis=0) < _DARK * np.minimum(light[:2].max(axis=0), light[-2:].max(axis=0))
     return bool((dark | (z.max(axis=0) > np.maximum(z[0], z[-1]) + fit.plane.tolerance)).mean() <= _GAP)
 
 
-def _seam(draft: Draft, a: Part, b: Part, listed: Array) -> tuple[float, float] | None:
-    """The mean outline between two parts if they are one carton, and the doubt that joining them leaves."""
+def _seam(draft: Draft, a: Part, b: Part, listed: Array) -> float | None:
+    """If two parts are one carton, the outline between them as a share of that around them."""
     if not (a.fit and b.fit and (pair := _in_line(a.fit, b.fit) or _in_line(b.fit, a.fit))):
         return None
     if pair.alike and (pair.width < _TAPED_SIDE or pair.shorter < _OFF_TAPE[-1]):
@@ -78,25 +80,33 @@ def _seam(draft: Draft, a: Part, b: Part, listed: Array) -> tuple[float, float] 
     if len(listed) and all(isinstance(part.verdict, Box) and is_among(part.verdict, listed) for part in (a, b)):
         return None
     labels, start = draft.cells([a, b])
-    beside = cv2.dilate((labels == a.number).view(np.uint8), np.ones((3, 3))) & (labels == b.number)
-    cells = np.argwhere(beside)[:, ::-1] + start
-    if len(cells) < 4 or not _is_false_line(draft, cells, a.fit, pair.alike):
+    first, second = ((labels == part.number).view(np.uint8) for part in (a, b))
+    line = cv2.dilate(first, _THREE) & second > 0
+    if line.sum() < 4:
         return None
-    return float(draft.regions.outline[cells[:, 1], cells[:, 0]].mean()), float(pair.alike)
+    outline = cv2.dilate(draft.regions.outline[start[1] :, start[0] :][: len(labels), : labels.shape[1]], _THREE)
+    rim = cv2.erode(first | second, _THREE, borderValue=0) < first | second
+    strength = float(outline[line].mean() / (np.median(outline[rim]) + 1e-6))
+    faint = pair.alike and draft.drawn and strength < _FAINT
+    if faint or _is_false_line(draft, np.argwhere(line)[:, ::-1] + start, a.fit, pair.alike):
+        return strength
+    if pair.alike and draft.drawn and strength < _CLEAR:
+        draft.doubt(a, b)
+    return None
 
 
 def join_across_seams(draft: Draft, listed: Array) -> None:
     """The faintest go first. Parts that have the catalogue's faces, which are `listed` (N, 2), stay apart."""
-    seams: dict[tuple[Part, Part], tuple[float, float]] = {}
+    seams: dict[tuple[Part, Part], float] = {}
 
     def look(part: Part, others: list[Part]) -> None:
         for other in filter(part.touches, others):
-            if seam := _seam(draft, other, part, listed):
-                seams[other, part] = seam
+            if (strength := _seam(draft, other, part, listed)) is not None:
+                seams[other, part] = strength
 
     for i, part in enumerate(draft.parts):
         look(part, draft.parts[:i])
     while seams:
-        _, doubt = seams.pop(pair := min(seams, key=seams.__getitem__))
-        if {*pair} <= {*draft.parts} and (whole := draft.join(*pair, doubt)):
+        del seams[pair := min(seams, key=seams.__getitem__)]
+        if {*pair} <= {*draft.parts} and (whole := draft.join(*pair, 0.0)):
             look(whole, [part for part in draft.parts if part is not whole])
