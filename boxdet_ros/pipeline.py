@@ -15,7 +15,7 @@ from boxdet_ros.core.sku import Sku
 from boxdet_ros.detection.detector import Detector
 from boxdet_ros.detection.inputs import Depth
 from boxdet_ros.detection.loading import DEFAULT_MODEL, load_detector
-from boxdet_ros.detection.view import choose_view
+from boxdet_ros.detection.view import choose_view, view_around
 from boxdet_ros.picking.inspection import Inspection
 from boxdet_ros.picking.leftovers import account
 from boxdet_ros.picking.planner import plan_picks, volumes
@@ -67,13 +67,13 @@ class Pipeline:
 
     def detect(self, frame: Frame, rois: Detections | None = None, min_score: float | None = None) -> Detections:
         """The frame's cartons, each with its region. `rois` take the network's place. This keeps no state."""
-        if rois is not None and not len(rois):
-            return rois
-        view = choose_view(frame, volumes(self.settings.workspace, frame)) if rois is None else None
         images = frame.color, Depth(frame.depth, frame.camera.fx)
         if rois is None:
+            view = choose_view(frame, volumes(self.settings.workspace, frame))
             rois = self.detector.look(*images, min_score or self.settings.min_score, view)
-        return rois if rois.regions is not None else with_regions(frame, rois, self.outliner.look(*images, 0.0, view))
+        if rois.regions is not None or not len(rois):
+            return rois
+        return with_regions(frame, rois, self.outliner.look(*images, 0.0, view_around(frame.color, rois.xyxy), rois))
 
     def __call__(self, frame: Frame, detections: Detections | None = None) -> Result:
         """`detections` take the network's place. A frame that shows the camera to be wrong gives a failed result."""

@@ -94,4 +94,4 @@ def drawn(labels, outline=None, doubt=0.0):
     if outline is not None:
         regions = regions._replace(outline=np.float32(outline))
     found = Detections.from_rois(2.0 * regions.windows(numbers))
-    return replace(found, regions=regions, numbers=numbers, doubts=np.full(len(numbers), doubt))
+    return replace(found, regions=regions, numbers=numbers, doubts=np.full(len(numbers), doubt), drawn=True)

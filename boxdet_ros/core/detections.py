@@ -99,7 +99,7 @@ class Detections:
     `rotated` (N, 5), from a model that gives it, is cx, cy, w, h and the angle in radians from +x towards +y.
 
     With `regions`, `numbers` (N,) is each row's label in them, and `doubts` (N,) from 0 to 1 how likely it is that the
-    region is only part of a carton, or holds two.
+    region is only part of a carton, or holds two. Regions are `drawn` if outlines alone gave them, with no RoI or mask.
     """
 
     xyxy: Array
@@ -110,6 +110,7 @@ class Detections:
     regions: Regions | None = None
     numbers: Array | None = None
     doubts: Array | None = None
+    drawn: bool = False
 
     @classmethod
     def from_rois(cls, xyxy: Array) -> "Detections":

@@ -11,6 +11,7 @@ from boxdet_ros.core.solids import window
 
 _OVERHANG = 0.3  # how far a carton whose centre is in the workspace may reach out of it
 _STEPS, _SAMPLES = 8, 8  # a view's sides lie on a grid of steps, so that a moving camera gives few input sizes
+_AROUND = 4.0  # the least view around RoIs, in their sides, which keeps them at a scale that the network knows
 _SOME_DEPTH = 0.02  # of a strip of the image
 _USUAL_ASPECT = 4 / 3  # a squarer view gets no more pixels than one of this shape
 _NEAR_M, _NEAR_ZOOM = 0.45, 0.75  # in a view narrower than this, the smallest carton needs fewer pixels
@@ -36,6 +37,22 @@ def _span(valid: Array) -> tuple[int, int]:
     return max((columns[0] - 1) // _SAMPLES, 0), min((columns[-1] + 1) // _SAMPLES + 1, _STEPS)
 
 
+def _zoom(width: int, height: int) -> float:
+    return math.sqrt(min(1.0, max(width / height, height / width) / _USUAL_ASPECT))
+
+
+def view_around(image: Array, xyxy: Array) -> View:
+    """What holds these (N, 4) RoIs and some of their surroundings."""
+    size = np.array(image.shape[1::-1])
+    corners = np.nan_to_num(xyxy).reshape(-1, 2, 2).clip(0, size)
+    side = float(np.median((corners[:, 1] - corners[:, 0]).max(axis=1)))
+    low, high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
+    margin, step = np.maximum(side / 4, (_AROUND * side - (high - low)) / 2) + 1, size / _STEPS
+    cells = np.array([np.floor((low - margin) / step), np.ceil((high + margin) / step)]).clip(0, _STEPS)
+    (x1, y1), (x2, y2) = (cells * step).round().astype(int).tolist()
+    return View((x1, y1, x2, y2), _zoom(x2 - x1, y2 - y1))
+
+
 def choose_view(frame: Frame, workspace: Array) -> View:
     """What has depth and shows the `workspace`, which is (0 or 1, 5, 3) in the camera frame."""
     camera, places = frame.camera, (np.arange(_STEPS * _SAMPLES) + 0.5) / (_STEPS * _SAMPLES)
@@ -46,8 +63,6 @@ def choose_view(frame: Frame, workspace: Array) -> View:
         both = np.array([np.maximum(np.floor(low), cells[0]), np.minimum(np.ceil(high), cells[1])], int)
         cells = both if (both[1] > both[0]).all() else cells
     (x1, y1), (x2, y2) = (cells * step).round().astype(int).tolist()
-    shorter, longer = sorted((x2 - x1, y2 - y1))
     z = z[slice(*cells[:, 1] * _SAMPLES), slice(*cells[:, 0] * _SAMPLES)]
-    near = np.count_nonzero(z * longer > _NEAR_M * camera.fx) < np.count_nonzero(z) / 4
-    zoom = math.sqrt(min(1.0, longer / shorter / _USUAL_ASPECT)) * (_NEAR_ZOOM if near else 1.0)
-    return View((x1, y1, x2, y2), zoom)
+    near = np.count_nonzero(z * max(x2 - x1, y2 - y1) > _NEAR_M * camera.fx) < np.count_nonzero(z) / 4
+    return View((x1, y1, x2, y2), _zoom(x2 - x1, y2 - y1) * (_NEAR_ZOOM if near else 1.0))

@@ -73,9 +73,10 @@ def _side_width(depth: Array, k: Pinhole, plane: Plane, u: float, v: float, du: 
     sight, step_px, below = ray(k, u, v), abs(du + dv), 0
     along = moved(sight, plane.normal, -dot(sight, plane.normal))
     sign = -1 if along[0] * du + along[1] * dv < 0 else 1
-    for px in range(int(_CLEAR_CELLS * step_px)):
+    for px in range(int(2 * _CLEAR_CELLS * step_px)):
         point = point_at(depth, k, u - px * du / step_px, v - px * dv / step_px)
         if point[2] > 0 and sign * (dot(plane.normal, point) - plane.offset) < plane.tolerance:
+            below = px if sign < 0 else below  # a side that steep may give no depth
             break
         below = px + 1 if point[2] > 0 else below
     return (below - 1) / step_px if below > _ROUNDED_PX else 0.0

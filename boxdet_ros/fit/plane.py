@@ -16,6 +16,7 @@ Window = tuple[int, int, int, int]  # x1, y1, x2, y2 in cells
 MIN_SAMPLES = 12
 _SAMPLES = 320
 _TRIES, _JUDGES = 96, 96
+_NARROW = 0.6  # of the tolerance, for votes, so that a plane across two faces does not outvote either
 _NOISE_LAG_PX = 4  # further apart than the blotches of stereo depth are wide
 
 
@@ -102,7 +103,7 @@ def main_plane(points: Array, grain: float) -> Plane:
             trial, votes = unit(trial), 0.0
             level = dot(trial, a)
             for n in range(0, count, 1 + count // _JUDGES):
-                votes += max(0.0, 1 - ((dot(trial, row(points, n)) - level) / reach) ** 2)
+                votes += max(0.0, 1 - ((dot(trial, row(points, n)) - level) / (_NARROW * reach)) ** 2)
             # A plane that the camera sees edge-on is one of flying pixels.
             if votes > best and abs(level) > 0.15 * z:
                 best, normal, offset = votes, scaled(trial, -math.copysign(1, level)), -abs(level)

@@ -35,8 +35,11 @@ def misfits(fit: Fit, shorter_side: float) -> dict[Reason, float]:
     }
 
 
-def judge(fit: Fit, camera: Camera, label: str, score: float, roi: list[float]) -> Box | Reason:
-    """A box in the camera frame, whose third edge is as long as was seen; or why there is none."""
+def judge(fit: Fit, camera: Camera, label: str, score: float, roi: list[float], strictness: float) -> Box | Reason:
+    """A box in the camera frame, whose third edge is as long as was seen; or why there is none.
+
+    Misfits count `strictness` times.
+    """
     (axes, faces), edges = fit.cuboid, fit.edges
     size = faces[1::2] - faces[::2]
     position, sides = (faces[::2] + size / 2) @ axes, size.tolist()
@@ -45,6 +48,7 @@ def judge(fit: Fit, camera: Camera, label: str, score: float, roi: list[float]) 
     if min(sides[:2]) < _MIN_SIDE:
         return Reason.TOO_THIN
     fault, misfit = max(misfits(fit, min(sides[:2])).items(), key=lambda entry: entry[1])
+    misfit *= strictness
     if misfit > _REJECTED:
         return fault
     seen, cut = (edges.seen + edges.undrawn * fit.lined > _SEEN).tolist(), (edges.cut > 0).tolist()

@@ -37,9 +37,11 @@ def fit_boxes(
         return detections, [], []
     draft = Draft(frame, detections)
     join_across_seams(draft, listed)
-    known = listed if len(listed) else repeated_faces([p.verdict for p in draft.parts if isinstance(p.verdict, Box)])
+    boxes = [part.verdict for part in draft.parts if isinstance(part.verdict, Box)]
+    known = listed if len(listed) or not draft.drawn else repeated_faces(boxes)
     tile_surfaces(draft, known)
-    join_pieces(draft, known)
+    if draft.drawn:
+        join_pieces(draft, known)
     fitted = [Fitted(p.verdict, p.fit, p.number) for p in draft.parts if isinstance(p.verdict, Box) and p.fit]
     rejected = [Rejection(p.roi, p.verdict) for p in draft.parts if not isinstance(p.verdict, Box)]
     return draft.detections(), fitted, rejected

@@ -15,6 +15,7 @@ from boxdet_ros.fit.verdict import judge
 
 _MIN_ROI_PX = 8
 DOUBTFUL = 0.4
+_STRICTER = 0.8  # a doubtful region must fit this much better
 
 
 @dataclass(eq=False)
@@ -41,10 +42,7 @@ class Part:
 
 
 class Draft:
-    """`parts` are the regions as they stand. The labels in `regions` are its own copy.
-
-    They are `drawn` if the network's outlines gave them, and not a user's RoIs or masks.
-    """
+    """`parts` are the regions as they stand. The labels in `regions` are its own copy."""
 
     def __init__(self, frame: Frame, found: Detections) -> None:
         if found.regions is None or found.numbers is None:
@@ -52,7 +50,7 @@ class Draft:
         self.frame, self._found, self._redrawn = frame, found, False
         self.regions, self._names = found.regions._replace(labels=found.regions.labels.copy()), found.labels
         self._last = max(int(self.regions.labels.max()), int(found.numbers.max()))
-        self.drawn = found.doubts is not None
+        self.drawn = found.drawn
         doubts = np.zeros(len(found)) if found.doubts is None else found.doubts
         columns = (found.numbers, found.xyxy, self.regions.windows(found.numbers), doubts)
         self.parts = [
@@ -67,7 +65,8 @@ class Draft:
             k, label, score = frame.camera.intrinsics, self._names[part.row], float(self._found.scores[part.row])
             left, top, right, bottom = part.window
             part.fit = fit_region(frame.depth, frame.color, k, self.regions, part.number, (left, top, right, bottom))
-            part.verdict = judge(part.fit, frame.camera, label, score, part.roi) if part.fit else Reason.NO_DEPTH
+            strictness = 1 + _STRICTER * min(part.doubt / DOUBTFUL, 1) ** 2
+            part.verdict = judge(part.fit, frame.camera, label, score, part.roi, strictness) if part.fit else Reason.NO_DEPTH
         if part.doubt > DOUBTFUL:
             self.doubt(part)
         return part

@@ -10,11 +10,13 @@ from boxdet_ros.core.detections import REPEATED, Detections, Regions
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.overlap import box_overlaps
 from boxdet_ros.fit.plane import MIN_SAMPLES, main_plane, sample_region
+from boxdet_ros.scene.draft import DOUBTFUL
 
 _SLACK, _SLACK_PX = 0.08, 2.0  # of its side: how far a carton may reach past a detector's RoI
 _INSIDE = 0.8  # of a region, for it to be a part of the RoI's carton
 _GAIN = 0.1  # of overlap with the RoI, for a further part to be taken
 _SAME, _ENOUGH = 0.65, 0.5  # overlaps of bounds: a region that is the RoI's carton, and one that will do
+_BACKED = 0.7  # a region that scores less may be no carton
 _LEFT = 0.6  # of an RoI: with less that no other has taken, it may repeat one
 _CORE = 0.25  # of each side, left out when the RoI's own surface is looked for
 
@@ -77,7 +79,7 @@ def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detection
     overlaps, areas = box_overlaps(xyxy, drawn.xyxy), np.bincount(regions.labels.ravel())[numbers]
     # A region that is some RoI's carton is no part of another's.
     owners = np.where(overlaps.max(axis=0, initial=0) > _SAME, overlaps.argmax(axis=0) if len(rois) else -1, -1)
-    labels, corners = np.zeros_like(regions.labels), np.nan_to_num(rois.corners)
+    labels, doubts, corners = np.zeros_like(regions.labels), np.zeros(len(rois)), np.nan_to_num(rois.corners)
     own, done, repeats = np.arange(1, len(rois) + 1), np.zeros(len(rois), bool), box_overlaps(xyxy, xyxy) > _SAME
     for i in np.argsort(-overlaps.max(axis=1, initial=0) * rois.scores, kind="stable").tolist():
         x1, y1, x2, y2 = window = regions.window(wide[i]).tolist()
@@ -95,16 +97,17 @@ def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detection
         if inside.any():
             chosen, overlap = _parts(xyxy[i], drawn.xyxy, inside, int((overlaps[i] * inside).argmax()))
             taken = np.isin(part, numbers[chosen]) & free if overlap > _ENOUGH else None
+            doubts[i] = DOUBTFUL * (drawn.scores[chosen[0]] < _BACKED)
         if (
             taken is None
             and len(cells)
             and np.count_nonzero(allowed & (part == numbers[cells.argmax()])) > allowed.sum() / 2
         ):
-            taken = allowed & (part == numbers[cells.argmax()])
+            taken, doubts[i] = allowed & (part == numbers[cells.argmax()]), 1.0
         allowed &= ~np.isin(part, numbers[(owners >= 0) & (owners != i)])
         if taken is None:
-            taken = _own_surface(frame, regions, window, allowed)
+            taken, doubts[i] = _own_surface(frame, regions, window, allowed), DOUBTFUL
         elif (gaps := _gaps(taken) & allowed).sum() > _GAIN * taken.sum():
             taken |= gaps & _own_surface(frame, regions, window, allowed)
         labels[y1:y2, x1:x2][taken] = i + 1
-    return replace(rois, regions=regions._replace(labels=labels), numbers=own)
+    return replace(rois, regions=regions._replace(labels=labels), numbers=own, doubts=doubts)

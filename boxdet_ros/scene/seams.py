@@ -1,9 +1,10 @@
 """Print and flap seams that the network took for outlines.
 
-Two cartons seldom lie in one plane and in line on both sides unless they are alike, and then a gap shows between them
-and no tape runs over it. Pieces that do are one carton.
+Small boxes seldom lie in one plane and in line on both sides unless they are alike, so unlike pieces that do, with no gap
+between them, are one box. Shipping cartons often do: those are joined only across a faint line, and left in doubt.
 """
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -21,6 +22,7 @@ _IN_LINE, _UNLIKE = 0.15, 0.2  # of the shared width; of the longer length
 _GAP, _DARK = 0.8, 0.8  # share of a line that is darker than this share of both its sides
 _ACROSS_CELLS = np.linspace(-3, 3, 15)
 _TAPED_SIDE = 0.12  # smaller cartons are folded or glued
+_LARGE = 0.15
 _ON_TAPE, _OFF_TAPE, _TAPE_CONTRAST = (0.008, 0.012, 0.016), (0.05, 0.055, 0.06), 0.04
 _LOOKS = 24
 _FAINT, _CLEAR = 0.8, 0.88  # of the outline around two like halves: that on a flap seam, and that on a gap
@@ -28,11 +30,22 @@ _THREE = np.ones((3, 3), np.uint8)
 
 
 class _Pair(NamedTuple):
-    """The `width` that two pieces share, the `shorter` of their lengths, and whether those are `alike`."""
+    """The `width` that two pieces share, and their lengths."""
 
     width: float
     shorter: float
-    alike: bool
+    longer: float
+
+    @property
+    def is_alike(self) -> bool:
+        """Whether they are as long as each other."""
+        return self.longer - self.shorter < _UNLIKE * self.longer
+
+    @property
+    def is_large(self) -> bool:
+        """Whether they could be shipping cartons in a row, of one size or of any."""
+        in_step = abs(math.remainder(self.longer, self.shorter)) < _UNLIKE * self.shorter
+        return self.width > _TAPED_SIDE and self.shorter > (_OFF_TAPE[-1] if in_step else _LARGE)
 
 
 def _in_line(a: Fit, b: Fit) -> _Pair | None:
@@ -47,35 +60,38 @@ def _in_line(a: Fit, b: Fit) -> _Pair | None:
     flush = abs(apart[normal] - own[normal] / 2) < _FLUSH * a.plane.tolerance * (1 + (normal != 2))
     if not (flush and apart[across] + abs(own[across] - sides[across]) / 2 < _IN_LINE * own[across]):
         return None
-    shorter, longer = sorted((own[along], sides[along]))
-    return _Pair(own[across], shorter, longer - shorter < _UNLIKE * longer)
+    return _Pair(own[across], *sorted((own[along], sides[along])))
 
 
-def _is_false_line(draft: Draft, cells: Array, fit: Fit, taped: bool) -> bool:
-    """Whether tape runs over a line of (N, 2) cells or, if it need not be `taped`, no gap shows there."""
+def _across(draft: Draft, cells: Array, steps: Array) -> tuple[Array, Array]:
+    """(S, K) brightness and depth at (S,) `steps` of a cell across a line of (N, 2) cells, at K places along it."""
     frame, regions = draft.frame, draft.regions
-    across = np.linalg.eigh(np.cov(cells.T))[1][:, 0] * regions.cell_px
-    line = (cells[:: 1 + len(cells) // _LOOKS] + 0.5) * regions.cell_px + regions.origin_px
+    places = cells[:: 1 + len(cells) // _LOOKS, None] + 0.5 + steps[:, None] * np.linalg.eigh(np.cov(cells.T))[1][:, 0]
+    u, v = (places * regions.cell_px + regions.origin_px).astype(int).clip(0, np.array(frame.depth.shape[::-1]) - 1).T
+    return frame.color[v, u].sum(axis=2) + 30.0, frame.depth[v, u]
 
-    def read(steps: Array) -> tuple[Array, Array]:
-        u, v = (line[:, None] + steps[:, None] * across).astype(int).clip(0, np.array(frame.depth.shape[::-1]) - 1).T
-        return frame.color[v, u].sum(axis=2) + 30.0, frame.depth[v, u]
 
-    if taped:
-        cell = regions.cell_px[0] * fit.middle[2] / frame.camera.fx
-        light = read(np.multiply.outer((-1, 1), (_ON_TAPE, _OFF_TAPE)).ravel() / cell)[0].reshape(2, 2, 3, -1)
-        change = np.median(np.log(light[:, 0] / light[:, 1]), axis=2)
-        return bool(change.min() > _TAPE_CONTRAST or change.max() < -_TAPE_CONTRAST)
-    light, z = read(_ACROSS_CELLS)
+def _is_taped(draft: Draft, cells: Array, fit: Fit) -> bool:
+    """Whether a band, lighter or darker than the card, runs along both sides of a line."""
+    cell = draft.regions.cell_px[0] * fit.middle[2] / draft.frame.camera.fx
+    steps = np.multiply.outer((-1, 1), (_ON_TAPE, _OFF_TAPE)).ravel() / cell
+    light = _across(draft, cells, steps)[0].reshape(2, 2, len(_ON_TAPE), -1)
+    change = np.median(np.log(light[:, 0] / light[:, 1]), axis=2)
+    return bool(change.min() > _TAPE_CONTRAST or change.max() < -_TAPE_CONTRAST)
+
+
+def _shows_gap(draft: Draft, cells: Array, fit: Fit) -> bool:
+    """Whether a line is dark, or a groove."""
+    light, z = _across(draft, cells, _ACROSS_CELLS)
     dark = light[2:-2].min(axis=0) < _DARK * np.minimum(light[:2].max(axis=0), light[-2:].max(axis=0))
-    return bool((dark | (z.max(axis=0) > np.maximum(z[0], z[-1]) + fit.plane.tolerance)).mean() <= _GAP)
+    return bool((dark | (z.max(axis=0) > np.maximum(z[0], z[-1]) + fit.plane.tolerance)).mean() > _GAP)
 
 
-def _seam(draft: Draft, a: Part, b: Part, listed: Array) -> float | None:
-    """If two parts are one carton, the outline between them as a share of that around them."""
+def _seam(draft: Draft, a: Part, b: Part, listed: Array) -> tuple[float, float] | None:
+    """If two parts are one carton, the outline between them as a share of that around them, and the doubt left."""
     if not (a.fit and b.fit and (pair := _in_line(a.fit, b.fit) or _in_line(b.fit, a.fit))):
         return None
-    if pair.alike and (pair.width < _TAPED_SIDE or pair.shorter < _OFF_TAPE[-1]):
+    if not (pair.is_large if pair.is_alike else draft.drawn):
         return None
     if len(listed) and all(isinstance(part.verdict, Box) and is_among(part.verdict, listed) for part in (a, b)):
         return None
@@ -87,26 +103,29 @@ def _seam(draft: Draft, a: Part, b: Part, listed: Array) -> float | None:
     outline = cv2.dilate(draft.regions.outline[start[1] :, start[0] :][: len(labels), : labels.shape[1]], _THREE)
     rim = cv2.erode(first | second, _THREE, borderValue=0) < first | second
     strength = float(outline[line].mean() / (np.median(outline[rim]) + 1e-6))
-    faint = pair.alike and draft.drawn and strength < _FAINT
-    if faint or _is_false_line(draft, np.argwhere(line)[:, ::-1] + start, a.fit, pair.alike):
-        return strength
-    if pair.alike and draft.drawn and strength < _CLEAR:
+    cells = np.argwhere(line)[:, ::-1] + start
+    if not pair.is_large:
+        return None if _shows_gap(draft, cells, a.fit) else (strength, 0.0)
+    taped = strength < _CLEAR and pair.is_alike and _is_taped(draft, cells, a.fit)
+    if strength < _CLEAR and (taped or draft.drawn):
+        if strength < _FAINT:
+            return strength, float(not (taped and draft.drawn))
         draft.doubt(a, b)
     return None
 
 
 def join_across_seams(draft: Draft, listed: Array) -> None:
     """The faintest go first. Parts that have the catalogue's faces, which are `listed` (N, 2), stay apart."""
-    seams: dict[tuple[Part, Part], float] = {}
+    seams: dict[tuple[Part, Part], tuple[float, float]] = {}
 
     def look(part: Part, others: list[Part]) -> None:
         for other in filter(part.touches, others):
-            if (strength := _seam(draft, other, part, listed)) is not None:
-                seams[other, part] = strength
+            if seam := _seam(draft, other, part, listed):
+                seams[other, part] = seam
 
     for i, part in enumerate(draft.parts):
         look(part, draft.parts[:i])
     while seams:
-        del seams[pair := min(seams, key=seams.__getitem__)]
-        if {*pair} <= {*draft.parts} and (whole := draft.join(*pair, 0.0)):
+        _, doubt = seams.pop(pair := min(seams, key=seams.__getitem__))
+        if {*pair} <= {*draft.parts} and (whole := draft.join(*pair, doubt)):
             look(whole, [part for part in draft.parts if part is not whole])
