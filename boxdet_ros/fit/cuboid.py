@@ -19,7 +19,7 @@ from boxdet_ros.fit.survey import Edges, Foot, Surface, survey_edges, survey_foo
 
 _MAX_RANGE = 12.0  # beyond this, no depth camera resolves a carton
 _MAX_EDGES = 9
-_OUTLINE_DOUBT_CELLS, _ROI_DOUBT_PX = 0.7, 5.0
+_OUTLINE_DOUBT_CELLS, _ROI_DOUBT_PX = 1.2, 5.0
 
 
 class Fit(NamedTuple):
@@ -81,13 +81,13 @@ def fit_region(depth: Array, color: Array, k: Pinhole, regions: Regions, number:
             doubt_px = (
                 _ROI_DOUBT_PX
                 if undrawn[face, end] > drawn[face, end]
-                else max(1.5, _OUTLINE_DOUBT_CELLS * regions.cell_px[0])
+                else max(2.8, _OUTLINE_DOUBT_CELLS * regions.cell_px[0])
             )
             if read_edge(color, k, cuboid, face, end, doubt_px, readings, start):
                 start += STATIONS
                 lined[end % 4] |= face == MAIN_FACE
                 for n in range(count):
-                    readings.weight[n] *= 0.1 if readings.face[n] == face and readings.end[n] == end else 1
+                    readings.weight[n] *= 0.03 if readings.face[n] == face and readings.end[n] == end else 1
     improve(cuboid, readings, 8.0)
     covariance = improve(cuboid, readings, 4.0)
     return Fit(

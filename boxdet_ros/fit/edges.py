@@ -107,9 +107,7 @@ def read_edge(
             steps[station, i] = contrast(
                 before, colour_at(color, column + (i - _REACH + 1) * du, line + (i - _REACH + 1) * dv)
             )
-    offset, slope, evidence = _best_line(
-        steps, shifts, doubt_px, min(max(3.0, _MAX_GAP * k[0] / first[2] + 1), doubt_px + 2)
-    )
+    offset, slope, evidence = _best_line(steps, shifts, doubt_px, min(max(3.0, _MAX_GAP * k[0] / first[2] + 1), 6.0))
     for station in range(STATIONS if evidence >= _MIN_EVIDENCE else 0):
         out = (
             _peak(steps, station, _REACH + shifts[station] + offset + slope * (2 * station / (STATIONS - 1) - 1))

@@ -14,7 +14,7 @@ from boxdet_ros.fit.model import label_at, point_at
 
 Window = tuple[int, int, int, int]  # x1, y1, x2, y2 in cells
 MIN_SAMPLES = 12
-_SAMPLES = 320
+_SAMPLES = 500
 _TRIES, _JUDGES = 96, 96
 _NARROW = 0.6  # of the tolerance, for votes, so that a plane across two faces does not outvote either
 _NOISE_LAG_PX = 4  # further apart than the blotches of stereo depth are wide
