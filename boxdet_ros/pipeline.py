@@ -84,10 +84,10 @@ class Pipeline:
         detections, fits, rejected = fit_boxes(frame, detections, self.catalogue.faces)
         fits, pictures = among_neighbours(fits)
         boxes, rejected = [each.box for each in fits], rejected + pictures
-        complete_faces(boxes, self.catalogue.faces)
         cloud = coarse_cloud(frame, boxes)
         gravity_up = None if frame.fixed_from_camera is None else frame.fixed_from_camera[2, :3]
         ground = find_ground(cloud, boxes, gravity_up, np.array(settings.up) if any(settings.up) else frame.up)
+        complete_faces(boxes, self.catalogue.faces)
         complete_hidden_edges(fits, detections, cloud, frame.camera, ground)
         try:
             check_camera(frame, cloud, ground, detections, boxes, rejected, settings)

@@ -13,6 +13,7 @@ from boxdet_ros.detection.regions import as_regions
 from boxdet_ros.detection.relief import CELL_PX
 from boxdet_ros.detection.view import View
 
+_ROI_SAY = 2.0  # an RoI that was given counts as this many sure boxes
 _HINT_SCORE = 0.05  # a box this unsure still says something about a region
 
 
@@ -37,7 +38,14 @@ class Detector:
         found = decode(self.network(*inputs[: 1 + self.outlines]), self.head, min_score)
         return _in_image(found, scale, offset, (0, 0, *color.shape[1::-1]))
 
-    def look(self, color: Array, depth: Depth | None, min_score: float, view: View | None = None, rois: Detections | None = None) -> Detections:
+    def look(
+        self,
+        color: Array,
+        depth: Depth | None,
+        min_score: float,
+        view: View | None = None,
+        rois: Detections | None = None,
+    ) -> Detections:
         """Cartons, with regions if the model gives outlines or masks. `rois` take the box head's place."""
         xyxy, zoom = view or View.whole(color)
         depth, zoom = (depth, zoom) if self.outlines else (None, 1.0)
@@ -48,6 +56,7 @@ class Detector:
         if self.outlines:
             if rois is not None:
                 found = Detections.from_rois(np.nan_to_num(rois.xyxy) * np.tile(scale, 2) + np.tile(offset, 2))
+                found = replace(found, scores=_ROI_SAY * found.scores)
             # Leave out the padding, so that the grid ends where the view does.
             x1, y1, x2, y2 = ((np.reshape(xyxy, (2, 2)) * scale + offset) / CELL_PX).round().astype(int).flat
             found = as_regions(outputs[1][0, :, y1:y2, x1:x2], found, (CELL_PX * float(x1), CELL_PX * float(y1)))

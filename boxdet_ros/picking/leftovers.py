@@ -26,7 +26,7 @@ _MIN_HEIGHT = 0.02  # above the floor or the deck
 _LAYER = 0.05  # below the highest box's top
 _UPWARD = 0.7
 _MAX_BOARD = 0.2
-_MIN_DECK_M2 = 0.3
+_MIN_DECK_M2, _MOST_WIDE = 0.3, 0.7
 _EMPTY_M2 = 0.004  # less than the top of a small carton
 _NEARBY = 2.0  # of the median depth; further off, a hole is the end of the sensor's range
 _BORDER = 0.08  # of the image; registration leaves this much of it without depth
@@ -72,7 +72,7 @@ def _cells(view: View, cloud: Cloud, up: Vector, level: float, farthest: float, 
     return _Cells(surface, hole, heights, upward)
 
 
-def _bare_deck(heights: Array, cells: _Cells, cell: float, margin: float) -> Array:
+def _bare_deck(heights: Array, cells: _Cells, light: Array, cell: float, margin: float) -> Array:
     """The cells of an empty pallet: a large area at deck height in strips no wider than a board, and all below it."""
     deck = (cells.surface > 0) & cells.upward & (heights > DECK_HEIGHTS[0]) & (heights < DECK_HEIGHTS[1])
     if cells.surface[deck].sum() < _MIN_DECK_M2 / 2:  # cells at the edges of boards have no normal
@@ -80,11 +80,16 @@ def _bare_deck(heights: Array, cells: _Cells, cell: float, margin: float) -> Arr
     top = float(np.median(heights[deck]))
     boards = (np.abs(heights - top) < margin).astype(np.uint8)
     side = min(int(_MAX_BOARD / cell) + 2, len(boards) // 2 + 1)
-    wide = cv2.morphologyEx(boards, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)))
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
     _, labels, pieces, _ = cv2.connectedComponentsWithStats(boards)
     long = np.flatnonzero(pieces[1:, 2:4].max(axis=1, initial=0) * cell > 3 * _MAX_BOARD) + 1
-    if pieces[long, 4].sum() * cell**2 < _MIN_DECK_M2 or wide.sum() > 0.5 * boards.sum():
+    if (
+        pieces[long, 4].sum() * cell**2 < _MIN_DECK_M2
+        or cv2.morphologyEx(boards, cv2.MORPH_OPEN, disc).sum() > _MOST_WIDE * boards.sum()
+    ):
         return np.zeros_like(deck)
+    # Stereo closes some of the slits, which still show as dark.
+    wide = cv2.morphologyEx(boards * (light > np.median(light[deck]) / 2), cv2.MORPH_OPEN, disc)
     outline = cv2.convexHull(np.argwhere(np.isin(labels, long))[:, ::-1].astype(np.int32))
     pallet = cv2.dilate(cv2.fillConvexPoly(np.zeros_like(boards), outline, 1), np.ones((3, 3), np.uint8))
     return np.asarray((pallet > wide) & (heights < top + margin))
@@ -159,7 +164,8 @@ def account(
         corners = as_vector((-workspace[0, 4]).tolist()), as_vector(workspace[0, 4].tolist())
         support_seen = not boxes and space.unknown_share(workspace[0], *corners, 0.0) < _MAX_UNSEEN
     elif ground.floor is not None:
-        deck = _bare_deck(heights, cells, z * cloud.stride / frame.camera.fx, margin)
+        light = frame.color[:: cloud.stride, :: cloud.stride].sum(axis=2)
+        deck = _bare_deck(heights, cells, light, z * cloud.stride / frame.camera.fx, margin)
         support_seen = bool(deck.any()) or (_is_support(frame, ground) and not suspect.any())
         left &= ~deck & (standing if support_seen else standing | suspect)
         if not support_seen and not (left.any() or cells.hole.any()):

@@ -66,7 +66,9 @@ class Draft:
             left, top, right, bottom = part.window
             part.fit = fit_region(frame.depth, frame.color, k, self.regions, part.number, (left, top, right, bottom))
             strictness = 1 + _STRICTER * min(part.doubt / DOUBTFUL, 1) ** 2
-            part.verdict = judge(part.fit, frame.camera, label, score, part.roi, strictness) if part.fit else Reason.NO_DEPTH
+            part.verdict = (
+                judge(part.fit, frame.camera, label, score, part.roi, strictness) if part.fit else Reason.NO_DEPTH
+            )
         if part.doubt > DOUBTFUL:
             self.doubt(part)
         return part

@@ -1,5 +1,7 @@
 """Whether this frame bears out what memory or the catalogue says of a box."""
 
+import numpy as np
+
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.solids import as_solids
@@ -8,6 +10,7 @@ from boxdet_ros.scene.space import EDGE_PX, View, as_vector, survey
 _SEEN_THROUGH = 0.1  # of the far end of the box
 _END = 0.03
 _GONE = 0.5  # of a face
+_WAIST, _LINE, _ACROSS, _LOOKS = 0.008, 0.12, 0.85, 24  # metres from the middle; contrast; share of the width
 
 
 def seen_through(view: View, box: Box, axis: int, size: float) -> bool:
@@ -27,3 +30,24 @@ def is_gone(view: View, solid: Array, face: int, tolerance: float) -> bool:
     low, high = (-solid[4]).tolist(), solid[4].tolist()
     low[face // 2] = high[face // 2] = (high if face % 2 else low)[face // 2]
     return survey(view, solid, as_vector(low), as_vector(high), face, 2 * tolerance).free > _GONE
+
+
+def has_waistline(view: View, box: Box) -> bool:
+    """Whether a level line runs right across the middle of the front, as where two like cartons are stacked.
+
+    The box's z axis points up.
+    """
+    front = min(range(4), key=lambda face: float(box.normal(face) @ box.position))
+    axis, (fx, fy, cx, cy), (height, width) = 1 - front // 2, view.k, view.depth.shape
+    pixel = float(box.position[2]) / fx
+    ups, alongs = (
+        np.arange(-_WAIST - pixel, _WAIST + 2 * pixel, pixel),
+        np.linspace(-0.45, 0.45, _LOOKS) * box.size[axis],
+    )
+    points = box.face_centre(front) + ups[:, None, None] * box.rotation[:, 2] + alongs[:, None] * box.rotation[:, axis]
+    u, v = (
+        (points[..., :2] / points[..., 2:] * (fx, fy) + (cx, cy)).round().clip(0, (width - 1, height - 1)).astype(int).T
+    )
+    light = np.log(view.color[v, u].sum(axis=2) + 30.0)
+    steps = np.abs(light[:, 2:] - light[:, :-2]) > _LINE
+    return bool((steps[:, 1:] | steps[:, :-1]).mean(axis=0).max() > _ACROSS)

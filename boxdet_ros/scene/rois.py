@@ -16,6 +16,7 @@ _SLACK, _SLACK_PX = 0.08, 2.0  # of its side: how far a carton may reach past a 
 _INSIDE = 0.8  # of a region, for it to be a part of the RoI's carton
 _GAIN = 0.1  # of overlap with the RoI, for a further part to be taken
 _SAME, _ENOUGH = 0.65, 0.5  # overlaps of bounds: a region that is the RoI's carton, and one that will do
+_AGREE = 0.75  # and one that leaves no doubt
 _BACKED = 0.7  # a region that scores less may be no carton
 _LEFT = 0.6  # of an RoI: with less that no other has taken, it may repeat one
 _CORE = 0.25  # of each side, left out when the RoI's own surface is looked for
@@ -96,8 +97,9 @@ def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detection
         inside, taken = (cells > _INSIDE * areas) & ((owners == i) | (owners < 0)), None
         if inside.any():
             chosen, overlap = _parts(xyxy[i], drawn.xyxy, inside, int((overlaps[i] * inside).argmax()))
-            taken = np.isin(part, numbers[chosen]) & free if overlap > _ENOUGH else None
-            doubts[i] = DOUBTFUL * (drawn.scores[chosen[0]] < _BACKED)
+            taken = np.isin(part, numbers[chosen]) & free
+            taken = taken if overlap > _ENOUGH and _gaps(taken).sum() < 1.5 * taken.sum() else None
+            doubts[i] = 1.0 if overlap < _AGREE else DOUBTFUL * (drawn.scores[chosen[0]] < _BACKED)
         if (
             taken is None
             and len(cells)

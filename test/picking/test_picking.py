@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import ABOVE, AHEAD, carton, run, snap, thing, without_depth
+from scenes import ABOVE, AHEAD, carton, drawn, frame_of, run, snap, thing, true_labels, without_depth
 
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
@@ -96,6 +96,14 @@ def test_limits_bar_a_pick_and_say_why(solids, settings, reason):
 def test_two_arms_need_every_edge():
     shot = snap([carton((0.3, 0.4, 0.4))], look_at(np.array([0, 0, 0.2]), 1.6, 0.0, 0.05))
     assert run(shot, gripper="dual_arm").boxes[0].reasons == ["size_assumed"]
+
+
+def test_two_arms_do_not_close_on_what_may_be_the_seam_of_a_stack():
+    whole = snap([carton((0.3, 0.4, 0.32))], AHEAD)
+    stack = snap([carton((0.3, 0.4, 0.158), base=0.162 * i) for i in range(2)], AHEAD)
+    for shot, reasons in ((whole, []), (stack, ["ambiguous"])):
+        [box] = Pipeline(Settings(gripper="dual_arm"))(frame_of(shot), drawn(true_labels(whole))).boxes
+        assert box.reasons == reasons
 
 
 def test_pick_orders():

@@ -5,8 +5,10 @@ import pytest
 from scenes import carton, drawn, frame_of, snap, thing, true_labels
 
 from boxdet_ros.core.detections import Regions
+from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
 from boxdet_ros.pipeline import Pipeline
+from boxdet_ros.sim.scene import look_at
 
 SIZE = (0.3, 0.2, 0.11)
 TEA = [Sku("tea", SIZE, 0.005)]
@@ -58,3 +60,29 @@ def test_a_rim_out_of_view_is_completed_from_a_like_carton():
     labels = true_labels(shot)
     covered = max(Pipeline()(frame_of(shot), drawn(labels * (labels < 3))).boxes, key=lambda box: box.position[1])
     assert "learned" in covered.size_source and covered.size[:2] == pytest.approx(SIZE[:2], abs=0.008)
+
+
+def cut(size, share, strength):
+    """One plain carton that the network drew as two, with this much outline between them."""
+    shot = snap([carton(size)], look_at(np.zeros(3), 4 * size[0], 0.0, np.pi / 2))
+    labels = true_labels(shot)
+    shot.color[labels.repeat(2, 0).repeat(2, 1) > 0] = 150
+    outline, line = (
+        Regions.from_labels(labels, (0.0, 0.0), (2.0, 2.0)).outline,
+        int(np.quantile(labels.nonzero()[0], share)),
+    )
+    outline[line - 1 : line + 1] = np.maximum(outline[line - 1 : line + 1], strength * labels[line - 1 : line + 1])
+    labels[line:] *= 2
+    return Pipeline(Settings(cup_diameter=0.02))(frame_of(shot), drawn(labels, outline)).boxes
+
+
+def test_unlike_pieces_of_a_small_box_are_one_and_like_ones_two():
+    [box] = cut((0.2, 0.05, 0.04), 0.3, 1.0)
+    assert box.pickable and box.size[:2] == pytest.approx([0.2, 0.05], abs=0.005)
+    assert len(cut((0.2, 0.05, 0.04), 0.5, 1.0)) == 2
+
+
+@pytest.mark.parametrize("share", [0.4, 0.5])
+@pytest.mark.parametrize(("strength", "reasons"), [(0.6, [["ambiguous"]]), (0.85, [["ambiguous"]] * 2), (1, [[], []])])
+def test_shipping_cartons_join_only_across_a_faint_line_and_are_then_not_picked(share, strength, reasons):
+    assert [box.reasons for box in cut((0.5, 0.3, 0.2), share, strength)] == reasons
