@@ -8,7 +8,7 @@ from boxdet_ros.core.pixels import Vector
 from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.solids import part_of, touching
-from boxdet_ros.scene.evidence import has_waistline
+from boxdet_ros.scene.evidence import may_be_a_stack
 from boxdet_ros.scene.space import EDGE_PX, OBSTACLE_M2, Space, Survey, View, as_vector, occupied_area, survey
 
 _MAX_HIDDEN = 0.15  # of a face
@@ -143,7 +143,7 @@ def dual_arm(
         return Reason.SIZE_ASSUMED
     if not _face_seen(space.view, box, solids[i], box.main_face):
         return Reason.FACE_HIDDEN
-    if has_waistline(space.view, box):
+    if may_be_a_stack(space.view, box):
         return Reason.AMBIGUOUS
     if height is not None and not settings.grip_height[0] <= height <= settings.grip_height[1]:
         return Reason.OUT_OF_REACH

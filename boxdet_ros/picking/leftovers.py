@@ -26,7 +26,7 @@ _MIN_HEIGHT = 0.02  # above the floor or the deck
 _LAYER = 0.05  # below the highest box's top
 _UPWARD = 0.7
 _MAX_BOARD = 0.2
-_MIN_DECK_M2, _MOST_WIDE = 0.3, 0.7
+_MIN_DECK_M2, _MOST_WIDE, _DARK = 0.3, 0.7, 0.7
 _EMPTY_M2 = 0.004  # less than the top of a small carton
 _NEARBY = 2.0  # of the median depth; further off, a hole is the end of the sensor's range
 _BORDER = 0.08  # of the image; registration leaves this much of it without depth
@@ -89,7 +89,7 @@ def _bare_deck(heights: Array, cells: _Cells, light: Array, cell: float, margin:
     ):
         return np.zeros_like(deck)
     # Stereo closes some of the slits, which still show as dark.
-    wide = cv2.morphologyEx(boards * (light > np.median(light[deck]) / 2), cv2.MORPH_OPEN, disc)
+    wide = cv2.morphologyEx(boards * (light > _DARK * np.median(light[deck])), cv2.MORPH_OPEN, disc)
     outline = cv2.convexHull(np.argwhere(np.isin(labels, long))[:, ::-1].astype(np.int32))
     pallet = cv2.dilate(cv2.fillConvexPoly(np.zeros_like(boards), outline, 1), np.ones((3, 3), np.uint8))
     return np.asarray((pallet > wide) & (heights < top + margin))

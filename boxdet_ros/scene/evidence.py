@@ -10,7 +10,7 @@ from boxdet_ros.scene.space import EDGE_PX, View, as_vector, survey
 _SEEN_THROUGH = 0.1  # of the far end of the box
 _END = 0.03
 _GONE = 0.5  # of a face
-_WAIST, _LINE, _ACROSS, _LOOKS = 0.008, 0.12, 0.85, 24  # metres from the middle; contrast; share of the width
+_LOOKS, _CONTRAST, _ACROSS, _REPEATS = 24, 0.05, 0.8, 0.5  # columns; of a mark; share of a line; correlation
 
 
 def seen_through(view: View, box: Box, axis: int, size: float) -> bool:
@@ -32,22 +32,20 @@ def is_gone(view: View, solid: Array, face: int, tolerance: float) -> bool:
     return survey(view, solid, as_vector(low), as_vector(high), face, 2 * tolerance).free > _GONE
 
 
-def has_waistline(view: View, box: Box) -> bool:
-    """Whether a level line runs right across the middle of the front, as where two like cartons are stacked.
-
-    The box's z axis points up.
+def may_be_a_stack(view: View, box: Box) -> bool:
+    """Whether the front looks like that of like cartons on each other: a dark line crosses its middle, or its print
+    repeats. The box's z axis points up.
     """
     front = min(range(4), key=lambda face: float(box.normal(face) @ box.position))
-    axis, (fx, fy, cx, cy), (height, width) = 1 - front // 2, view.k, view.depth.shape
-    pixel = float(box.position[2]) / fx
-    ups, alongs = (
-        np.arange(-_WAIST - pixel, _WAIST + 2 * pixel, pixel),
-        np.linspace(-0.45, 0.45, _LOOKS) * box.size[axis],
-    )
-    points = box.face_centre(front) + ups[:, None, None] * box.rotation[:, 2] + alongs[:, None] * box.rotation[:, axis]
-    u, v = (
-        (points[..., :2] / points[..., 2:] * (fx, fy) + (cx, cy)).round().clip(0, (width - 1, height - 1)).astype(int).T
-    )
-    light = np.log(view.color[v, u].sum(axis=2) + 30.0)
-    steps = np.abs(light[:, 2:] - light[:, :-2]) > _LINE
-    return bool((steps[:, 1:] | steps[:, :-1]).mean(axis=0).max() > _ACROSS)
+    (fx, fy, cx, cy), (height, width), sides = view.k, view.depth.shape, (box.rotation * box.size).T
+    rows = 12 * min(max(round(float(box.size[2] * fx / box.position[2]) / 12), 2), 10)
+    ups, alongs = (np.arange(rows)[:, None, None] + 0.5) / rows - 0.5, np.linspace(-0.45, 0.45, _LOOKS)[:, None]
+    points = box.face_centre(front) + ups * sides[2] + alongs * sides[1 - front // 2]
+    u, v = (points[..., :2] / points[..., 2:] * (fx, fy) + (cx, cy)).round().clip(0, (width - 1, height - 1)).T
+    light = np.log(view.color[v.astype(int), u.astype(int)].sum(axis=2) + 30.0)
+    waist = light[:, rows // 2 - 4 : rows // 2 + 4]
+    if (waist[:, 2:-2].min(axis=1) < waist[:, [0, 1, -2, -1]].min(axis=1) - _CONTRAST).mean() > _ACROSS:
+        return True
+    light = np.diff(light[:, 1:-1].reshape(_LOOKS, -1, 2).mean(axis=2), axis=1)
+    pairs = [(light[:, :-step].ravel(), light[:, step:].ravel()) for step in (rows // 4, rows // 6)]
+    return any(a @ b > _REPEATS * max(a @ a, b @ b, len(a) * (_CONTRAST / 2) ** 2) for a, b in pairs)

@@ -1,6 +1,6 @@
 """Print and flap seams that the network took for outlines.
 
-Small boxes seldom lie in one plane and in line on both sides unless they are alike, so unlike pieces that do, with no gap
+Small boxes seldom lie flush and in line on both sides unless they are alike, so unlike pieces that do, with no gap
 between them, are one box. Shipping cartons often do: those are joined only across a faint line, and left in doubt.
 """
 
