@@ -26,23 +26,23 @@ find loco/images -type f | LC_ALL=C sort | awk '{ print >(NR % 5 ? "loco.txt" : 
 for site in porch-fuyi loco; do python "$here/make_outlines.py" $site.txt $site-outlined; done
 
 # Each folder has a lens of its own.
-seq 1 "${FOLDERS:-200}" | xargs -P "$(nproc)" -I SEED boxdet simulate rendered-SEED --seed SEED --count 540 --format rgbd \
+seq 1 "${FOLDERS:-16}" | xargs -P "$(nproc)" -I SEED boxdet simulate rendered-SEED --seed SEED --count 540 --format rgbd \
   --size 512x384 --faces rack-warehouse.txt garage.txt --card "$photos/cardboard-textures" --backgrounds negatives.txt \
   --layout tote table belt pallet heap room tote mixed table tote store belt floor heap wall table close tote conveyor \
   doorstep tote pallet pallet mixed wall room conveyor
 
-# Photos make up a seventh of what is shown.
-weight() { awk "BEGIN { print $1 * ${FOLDERS:-200} / 20 }"; }
+# Photos make up a quarter of what is shown.
+weight() { awk "BEGIN { print $1 * ${FOLDERS:-16} / 11 }"; }
 cat >data.yaml <<YAML
 names: [box]
 train: [$(printf '%s, ' rendered-*)rack-warehouse.txt, garage.txt, porch-fuyi-outlined, loco-outlined, negatives.txt]
 val: [rack-warehouse-val.txt, garage-val.txt, porch-fuyi-val.txt, loco-val.txt, negatives-val.txt]
 weights:
-  rack-warehouse.txt: $(weight 0.6)
+  rack-warehouse.txt: $(weight 0.5)
   garage.txt: $(weight 2.5)
-  porch-fuyi-outlined: $(weight 4)
+  porch-fuyi-outlined: $(weight 5)
   loco-outlined: $(weight 4)
-  negatives.txt: $(weight 1.5)
+  negatives.txt: $(weight 2)
 incomplete: [rack-warehouse.txt, loco-outlined]
 faces: [rack-warehouse.txt, garage.txt]
 YAML
