@@ -14,14 +14,15 @@ from boxdet_ros.pipeline import Pipeline
 
 
 def warm_up(outliner: Detector) -> int:
-    """Put a box on a floor, seen from above, through registration and the pipeline. Returns the number of picks."""
+    """Put boxes on a floor, seen from above, through registration and the pipeline. Returns the number of picks."""
     camera = Camera(160, 120, 150.0, 150.0, 79.5, 59.5)
     color, depth_mm = np.full((120, 160, 3), 60, np.uint8), np.full((120, 160), 1000, np.uint16)
-    color[40:80, 50:110], depth_mm[40:80, 50:110] = 180, 800
+    color[40:80, 20:140], depth_mm[40:80, 20:140] = 180, 800
+    color[40:80, 79:81], depth_mm[40:80, 79:81] = 20, 1000
     frame = make_frame(color, depth_mm, camera, depth_camera=camera, color_from_depth=np.eye(4))
-    # A SKU that the box is not, so that tiling is tried too.
+    # A SKU that they are not, so that tiling is tried too.
     pipeline = Pipeline(Settings(up=(0, 0, -1)), [Sku("", (0.15, 0.15, 0.15), 0.005)])
-    found = Detections.from_rois(np.array([50, 40, 110, 80]))
+    found = Detections.from_rois(np.array([[20, 40, 80, 80], [80, 40, 140, 80]]))
     pipeline.outliner = outliner
     pipeline(frame, found)
     result = pipeline(frame, found)  # the second has tracks to match

@@ -11,6 +11,7 @@ from boxdet_ros.core.detections import REPEATED, Detections
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.reasons import Reason
 from boxdet_ros.fit.cuboid import Fit, fit_region
+from boxdet_ros.fit.plane import Window
 from boxdet_ros.fit.verdict import judge
 
 _MIN_ROI_PX = 8
@@ -41,6 +42,12 @@ class Part:
         return left <= x2 and x1 <= right and top <= y2 and y1 <= bottom
 
 
+def bounds(parts: Sequence[Part]) -> Window:
+    """Of all these parts, in cells."""
+    x1, y1, x2, y2 = zip(*(part.window for part in parts), strict=True)
+    return min(x1), min(y1), max(x2), max(y2)
+
+
 class Draft:
     """`parts` are the regions as they stand. The labels in `regions` are its own copy."""
 
@@ -63,8 +70,7 @@ class Draft:
             part.verdict = Reason.DUPLICATE
         elif min(x2, width) - max(x1, 0) >= _MIN_ROI_PX <= min(y2, height) - max(y1, 0):
             k, label, score = frame.camera.intrinsics, self._names[part.row], float(self._found.scores[part.row])
-            left, top, right, bottom = part.window
-            part.fit = fit_region(frame.depth, frame.color, k, self.regions, part.number, (left, top, right, bottom))
+            part.fit = fit_region(frame.depth, frame.color, k, self.regions, part.number, bounds([part]))
             strictness = 1 + _STRICTER * min(part.doubt / DOUBTFUL, 1) ** 2
             part.verdict = (
                 judge(part.fit, frame.camera, label, score, part.roi, strictness) if part.fit else Reason.NO_DEPTH
@@ -85,8 +91,8 @@ class Draft:
 
     def cells(self, parts: Sequence[Part]) -> tuple[Array, tuple[int, int]]:
         """A view of the labels around these parts, and the column and row at which it starts."""
-        x1, y1, x2, y2 = zip(*(part.window for part in parts), strict=True)
-        return self.regions.labels[min(y1) : max(y2), min(x1) : max(x2)], (min(x1), min(y1))
+        x1, y1, x2, y2 = bounds(parts)
+        return self.regions.labels[y1:y2, x1:x2], (x1, y1)
 
     def doubt(self, *parts: Part) -> None:
         """Bar these as ambiguous."""

@@ -7,13 +7,17 @@ between them, are one box. Shipping cartons often do: those are joined only acro
 import math
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
+from boxdet_ros.core.detections import Regions
+from boxdet_ros.core.jit import compiled
+from boxdet_ros.core.pixels import quantile, row
 from boxdet_ros.fit.cuboid import Fit
-from boxdet_ros.scene.draft import Draft, Part
+from boxdet_ros.fit.model import Cuboid, side_length, to_camera, to_local, within
+from boxdet_ros.fit.plane import Window
+from boxdet_ros.scene.draft import Draft, Part, bounds
 from boxdet_ros.scene.twins import is_among
 
 _PARALLEL = 0.97
@@ -26,7 +30,6 @@ _LARGE = 0.15
 _ON_TAPE, _OFF_TAPE, _TAPE_CONTRAST = (0.008, 0.012, 0.016), (0.05, 0.055, 0.06), 0.04
 _LOOKS = 24
 _FAINT, _CLEAR = 0.8, 0.88  # of the outline around two like halves: that on a flap seam, and that on a gap
-_THREE = np.ones((3, 3), np.uint8)
 
 
 class _Pair(NamedTuple):
@@ -48,19 +51,52 @@ class _Pair(NamedTuple):
         return self.width > _TAPED_SIDE and self.shorter > (_OFF_TAPE[-1] if in_step else _LARGE)
 
 
-def _in_line(a: Fit, b: Fit) -> _Pair | None:
-    """None unless the main face of `b` continues a face of `a`."""
-    (axes, faces), (others, spans) = a.cuboid, b.cuboid
-    turn = np.abs(axes @ others.T)
-    if turn.max(axis=1).min() < _PARALLEL:
-        return None
-    normal, own, sides = int(turn[:, 2].argmax()), faces[1::2] - faces[::2], turn[:, :2] @ (spans[1:4:2] - spans[:4:2])
-    apart = np.abs(axes @ b.middle - faces[::2] - own / 2)
-    across, along = sorted({0, 1, 2} - {normal}, key=lambda axis: apart[axis])
-    flush = abs(apart[normal] - own[normal] / 2) < _FLUSH * a.plane.tolerance * (1 + (normal != 2))
+@compiled
+def _in_line(a: Cuboid, b: Cuboid, tolerance: float) -> tuple[float, float, float]:
+    """A `_Pair` if the main face of `b` continues a face of `a`; else zeros."""
+    middle, own, sides, apart, normal = (
+        to_local(a, to_camera(b, within(b, 0.5, 0.5, 1.0))),
+        np.zeros(3),
+        np.zeros(3),
+        np.zeros(3),
+        -1,
+    )
+    for axis in range(3):
+        x, y, z = to_local(b, row(a.axes, axis))
+        if max(abs(x), abs(y), abs(z)) < _PARALLEL:
+            return 0.0, 0.0, 0.0
+        own[axis], sides[axis] = side_length(a, axis), abs(x) * side_length(b, 0) + abs(y) * side_length(b, 1)
+        apart[axis], normal = (
+            abs(middle[axis] - a.faces[2 * axis] - own[axis] / 2),
+            axis if abs(z) >= _PARALLEL else normal,
+        )
+    across = (normal + 1 + (apart[(normal + 1) % 3] > apart[(normal + 2) % 3])) % 3
+    along = 3 - normal - across
+    flush = abs(apart[normal] - own[normal] / 2) < _FLUSH * tolerance * (1 + (normal != 2))
     if not (flush and apart[across] + abs(own[across] - sides[across]) / 2 < _IN_LINE * own[across]):
-        return None
-    return _Pair(own[across], *sorted((own[along], sides[along])))
+        return 0.0, 0.0, 0.0
+    return own[across], min(own[along], sides[along]), max(own[along], sides[along])
+
+
+@compiled
+def _border(regions: Regions, a: int, b: int, window: Window) -> tuple[Array, float]:
+    """The (N, 2) cells of region `b` beside `a`, and the outline there as a share of that around both."""
+    labels, outline, most = regions.labels, regions.outline, 4 * (window[2] - window[0] + window[3] - window[1])
+    cells, rim, count, rims, total = np.empty((most, 2), np.int64), np.empty(most), 0, 0, 0.0
+    for j in range(max(window[1], 1), min(window[3], len(labels) - 1)):
+        for i in range(max(window[0], 1), min(window[2], labels.shape[1] - 1)):
+            own, beside, outer, peak = labels[j, i], False, False, 0.0
+            if own not in (a, b) or own == labels[j, i - 1] == labels[j, i + 1] == labels[j - 1, i] == labels[j + 1, i]:
+                continue
+            for v in range(j - 1, j + 2):
+                for u in range(i - 1, i + 2):
+                    beside, outer = beside or labels[v, u] == a, outer or labels[v, u] not in (a, b)
+                    peak = max(peak, outline[v, u])
+            if own == b and beside and count < most:
+                cells[count, 0], cells[count, 1], count, total = i, j, count + 1, total + peak
+            if outer and rims < most:
+                rim[rims], rims = peak, rims + 1
+    return cells[:count], total / (count * quantile(rim, rims, 0.5) + 1e-6)
 
 
 def _across(draft: Draft, cells: Array, steps: Array) -> tuple[Array, Array]:
@@ -89,21 +125,21 @@ def _shows_gap(draft: Draft, cells: Array, fit: Fit) -> bool:
 
 def _seam(draft: Draft, a: Part, b: Part, listed: Array) -> tuple[float, float] | None:
     """If two parts are one carton, the outline between them as a share of that around them, and the doubt left."""
-    if not (a.fit and b.fit and (pair := _in_line(a.fit, b.fit) or _in_line(b.fit, a.fit))):
+    if not (a.fit and b.fit):
+        return None
+    first, second = a.fit.cuboid, b.fit.cuboid
+    pair = _Pair(*max(_in_line(first, second, a.fit.plane.tolerance), _in_line(second, first, b.fit.plane.tolerance)))
+    if not pair.width:
         return None
     if not (pair.is_large if pair.is_alike else draft.drawn):
         return None
     if len(listed) and all(isinstance(part.verdict, Box) and is_among(part.verdict, listed) for part in (a, b)):
+        widths, lengths = np.r_[listed, listed[:, ::-1]].T
+        if not (lengths[np.abs(widths / pair.width - 1) < _IN_LINE] > pair.longer + pair.shorter / 2).any():
+            return None
+    cells, strength = _border(draft.regions, a.number, b.number, bounds([a, b]))
+    if len(cells) < 4:
         return None
-    labels, start = draft.cells([a, b])
-    first, second = ((labels == part.number).view(np.uint8) for part in (a, b))
-    line = cv2.dilate(first, _THREE) & second > 0
-    if line.sum() < 4:
-        return None
-    outline = cv2.dilate(draft.regions.outline[start[1] :, start[0] :][: len(labels), : labels.shape[1]], _THREE)
-    rim = cv2.erode(first | second, _THREE, borderValue=0) < first | second
-    strength = float(outline[line].mean() / (np.median(outline[rim]) + 1e-6))
-    cells = np.argwhere(line)[:, ::-1] + start
     if not pair.is_large:
         return None if _shows_gap(draft, cells, a.fit) else (strength, 0.0)
     taped = strength < _CLEAR and pair.is_alike and _is_taped(draft, cells, a.fit)
@@ -115,7 +151,7 @@ def _seam(draft: Draft, a: Part, b: Part, listed: Array) -> tuple[float, float] 
 
 
 def join_across_seams(draft: Draft, listed: Array) -> None:
-    """The faintest go first. Parts that have the catalogue's faces, which are `listed` (N, 2), stay apart."""
+    """The faintest go first. Parts with `listed` (N, 2) faces stay apart, unless a longer one holds both."""
     seams: dict[tuple[Part, Part], tuple[float, float]] = {}
 
     def look(part: Part, others: list[Part]) -> None:

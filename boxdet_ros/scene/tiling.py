@@ -1,6 +1,7 @@
 """Known sizes redraw a flush surface: where its regions have no known face, it is tiled along the outline map."""
 
 import math
+from collections.abc import Container
 from typing import NamedTuple
 
 import cv2
@@ -54,8 +55,8 @@ def _best_tile(free: Array, odd: Array, edges: Array, lines: Array, sizes: Array
     return tile
 
 
-def _surface(seed: Part, fit: Fit, parts: list[Part]) -> list[Part]:
-    """The parts that lie in the plane of one, and touch it or each other."""
+def _surface(seed: Part, fit: Fit, parts: list[Part], odd: Container[Part]) -> list[Part]:
+    """The parts that lie in the plane of one, and touch it or another that is `odd`."""
     normal, found = fit.cuboid.axes[2], [seed]
     level = [
         part
@@ -65,7 +66,7 @@ def _surface(seed: Part, fit: Fit, parts: list[Part]) -> list[Part]:
         and part.fit.cuboid.axes[2] @ normal > _PARALLEL
         and abs(part.fit.middle @ normal - fit.cuboid.faces[5]) < 2 * fit.plane.tolerance
     ]
-    for reached in found:
+    for reached in filter(odd.__contains__, found):
         near = list(filter(reached.touches, level))
         found += near
         level = [part for part in level if part not in near]
@@ -145,7 +146,7 @@ def tile_surfaces(draft: Draft, faces: Array) -> None:
     odd = {part: part.fit for part in draft.parts if len(faces) and part.fit and _is_odd(part, faces)}
     while odd:
         seed = max(odd, key=lambda part: odd[part].area)
-        fit, parts = odd[seed], _surface(seed, odd[seed], draft.parts)
+        fit, parts = odd[seed], _surface(seed, odd[seed], draft.parts, odd)
         strange = {part: odd.pop(part).area for part in parts if part in odd}
         if sum(strange.values()) > _ODD * faces.prod(axis=1).min():
             tiles, cells, places = _lay(draft, fit, parts, list(strange), faces)
