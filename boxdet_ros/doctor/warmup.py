@@ -1,11 +1,12 @@
 """Run every compiled loop once, so that the first real frame does not wait for Numba."""
 
 import gc
+from dataclasses import replace
 
 import numpy as np
 
 from boxdet_ros.core.camera import Camera
-from boxdet_ros.core.detections import Detections
+from boxdet_ros.core.detections import Detections, Regions
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
 from boxdet_ros.detection.detector import Detector
@@ -14,17 +15,19 @@ from boxdet_ros.pipeline import Pipeline
 
 
 def warm_up(outliner: Detector) -> int:
-    """Put boxes on a floor, seen from above, through registration and the pipeline. Returns the number of picks."""
+    """Put a box on a floor, seen from above, through registration and the pipeline. Returns the number of picks."""
     camera = Camera(160, 120, 150.0, 150.0, 79.5, 59.5)
     color, depth_mm = np.full((120, 160, 3), 60, np.uint8), np.full((120, 160), 1000, np.uint16)
-    color[40:80, 20:140], depth_mm[40:80, 20:140] = 180, 800
-    color[40:80, 79:81], depth_mm[40:80, 79:81] = 20, 1000
+    color[40:80, 50:110], depth_mm[40:80, 50:110] = 180, 800
     frame = make_frame(color, depth_mm, camera, depth_camera=camera, color_from_depth=np.eye(4))
-    # A SKU that they are not, so that tiling is tried too.
+    # A SKU that the box is not, so that tiling is tried too.
     pipeline = Pipeline(Settings(up=(0, 0, -1)), [Sku("", (0.15, 0.15, 0.15), 0.005)])
-    found = Detections.from_rois(np.array([[20, 40, 80, 80], [80, 40, 140, 80]]))
+    found = Detections.from_rois(np.array([50, 40, 110, 80]))
     pipeline.outliner = outliner
-    pipeline(frame, found)
+    labels = np.int32(depth_mm < 1000) * np.int32(1 + (np.arange(160) >= 80))
+    regions = Regions.from_labels(labels, (0.0, 0.0), (1.0, 1.0))
+    halves = Detections.from_rois(np.array([[50, 40, 80, 80], [80, 40, 110, 80]]))
+    pipeline(frame, replace(halves, regions=regions, numbers=np.array([1, 2]), drawn=True))  # these have a seam
     result = pipeline(frame, found)  # the second has tracks to match
     gc.freeze()  # a full collection would otherwise walk all of Numba's objects, and stall a frame
     return sum(box.pickable for box in result.boxes)

@@ -17,7 +17,7 @@ from boxdet_ros.sim.shots import pinhole, random_shot
 
 
 def test_warm_up_reaches_a_pick():
-    assert warm_up(Pipeline().outliner) == 2
+    assert warm_up(Pipeline().outliner) == 1
 
 
 @pytest.mark.parametrize("sensor", ["stereo", "tof", "scanner"])
