@@ -14,7 +14,7 @@ _STEPS, _SAMPLES = 8, 8  # a view's sides lie on a grid of steps, so that a movi
 _AROUND = 4.0  # the least view around RoIs, in their sides, which keeps them at a scale that the network knows
 _SOME_DEPTH = 0.02  # of a strip of the image
 _USUAL_ASPECT = 4 / 3  # a squarer view gets no more pixels than one of this shape
-_NEAR_M, _NEAR_ZOOM = 0.45, 0.75  # in a view narrower than this, the smallest carton needs fewer pixels
+_NEAR_M, _NEAR_ZOOM = 0.45, 0.875  # in a view narrower than this, the smallest carton needs fewer pixels
 
 
 class View(NamedTuple):

@@ -19,6 +19,7 @@ from boxdet_ros.fit.survey import Edges, Foot, Surface, survey_edges, survey_foo
 
 _MAX_RANGE = 12.0  # beyond this, no depth camera resolves a carton
 _MAX_EDGES = 9
+_SHARP = 0.2  # noise, in pixels at the face, of a sensor whose edges are exact
 _OUTLINE_DOUBT_CELLS, _ROI_DOUBT_PX = 1.2, 5.0
 
 
@@ -83,7 +84,8 @@ def fit_region(depth: Array, color: Array, k: Pinhole, regions: Regions, number:
                 if undrawn[face, end] > drawn[face, end]
                 else max(2.8, _OUTLINE_DOUBT_CELLS * regions.cell_px[0])
             )
-            if read_edge(color, k, cuboid, face, end, doubt_px, readings, start):
+            exact = plane.tolerance * (face == MAIN_FACE and plane.noise < _SHARP * pixel)
+            if read_edge(color, depth, exact, k, cuboid, face, end, doubt_px, readings, start):
                 start += STATIONS
                 lined[end % 4] |= face == MAIN_FACE
                 for n in range(count):

@@ -8,13 +8,14 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.jit import compiled, compiled_inline
 from boxdet_ros.core.pixels import colour_at, combine, contrast, edge_evidence, moved, project, ray, row, set_row
-from boxdet_ros.fit.model import Cuboid, outward
+from boxdet_ros.fit.model import Cuboid, above, outward, point_at, to_local
 from boxdet_ros.fit.solver import Readings
 
 STATIONS = 12
 _REACH = 8
 _WIDTH = 2 * _REACH + 1
 _MIN_EVIDENCE = 0.35
+_INSIDE_PX, _BEYOND = 1, 0.15
 _NOISE_PX = 0.5
 _EDGE_READINGS = 6.0  # errors along one edge go together
 _MAX_GAP = 0.012  # between flush cartons
@@ -72,9 +73,11 @@ def _peak(steps: Array, station: int, place: float) -> float:
 
 @compiled
 def read_edge(
-    color: Array, k: Pinhole, cuboid: Cuboid, face: int, end: int, doubt_px: float, readings: Readings, start: int
+    color: Array, depth: Array, exact: float, k: Pinhole, cuboid: Cuboid, face: int, end: int, doubt_px: float, readings: Readings, start: int
 ) -> bool:
     """Look across the edge where `face` (in view) meets `end`, which may be `doubt_px` out.
+
+    `exact` is the face's tolerance if depth is sharp enough to show where it ends, else 0.
 
     If colour shows a line there, this fills `STATIONS` readings from `start` on.
     """
@@ -107,6 +110,12 @@ def read_edge(
             steps[station, i] = contrast(
                 before, colour_at(color, column + (i - _REACH + 1) * du, line + (i - _REACH + 1) * dv)
             )
+            # A scanner's depth ends where the face does, so a line beyond that is the far side of a gap.
+            u, v = float(column + (i - _REACH - _INSIDE_PX) * du), float(line + (i - _REACH - _INSIDE_PX) * dv)
+            if exact > 0 and i >= _REACH - _INSIDE_PX:
+                point = point_at(depth, k, u, v)
+                off = point[2] == 0 or abs(above(cuboid, face, to_local(cuboid, point))) > exact
+                steps[station, i] *= _BEYOND if off else 1.0
     offset, slope, evidence = _best_line(steps, shifts, doubt_px, min(max(3.0, _MAX_GAP * k[0] / first[2] + 1), 6.0))
     for station in range(STATIONS if evidence >= _MIN_EVIDENCE else 0):
         out = (

@@ -10,7 +10,7 @@ from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.detections import Regions
 from boxdet_ros.core.jit import compiled
 from boxdet_ros.core.pixels import project, row, scaled
-from boxdet_ros.fit.marks import CUT, DROP, HIDDEN, MIN_RELIEF, UNDRAWN, Marks
+from boxdet_ros.fit.marks import CREASE, CUT, DROP, HIDDEN, MIN_RELIEF, UNDRAWN, Marks
 from boxdet_ros.fit.model import (
     FAR_FACE,
     MAIN_FACE,
@@ -94,11 +94,13 @@ def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) 
         face, end, kind = readings.face[n], readings.end[n], marks.kind[n]
         miss, point = pass_edge(cuboid, face, end, to_local(cuboid, row(marks.sight, n)))
         near = abs(miss) < _MARK_SLACK_CELLS * cell + 0.01 * (side_length(cuboid, 0) + side_length(cuboid, 1))
-        drops, strays = drops + (kind == DROP), strays + (not near and kind not in (HIDDEN, CUT) and end != FAR_FACE)
+        # Where a thing with no depth lies on the face, the region has a hole.
+        covered = kind in (HIDDEN, CUT) or (marks.beyond[n, 2] == 0 and marks.on_main[n] and kind != CREASE and not near)
+        drops, strays = drops + (kind == DROP), strays + (not near and not covered and end != FAR_FACE)
         side = end if face == MAIN_FACE else face
         rise = above(cuboid, MAIN_FACE, to_local(cuboid, row(marks.beyond, n))) if marks.beyond[n, 2] > 0 else -math.inf
         flush += abs(rise) < 1.5 * max(cell, MIN_RELIEF)
-        if marks.on_main[n] and kind not in (HIDDEN, CUT):
+        if marks.on_main[n] and not covered:
             sight = to_local(cuboid, row(marks.sight, n))
             place = scaled(sight, cuboid.faces[MAIN_FACE] / sight[2])
             x = min(abs(2 * (place[0] - cuboid.faces[0]) / side_length(cuboid, 0) - 1), 1.5)

@@ -20,7 +20,7 @@ _MAX_ROUNDNESS = 1.12
 # How far a sound carton's face may bulge: a share of its shorter side, and for the sensor's waves one of its distance.
 _SAG, _WAVES = 0.018, 0.0028
 # What least squares cannot see: rounded edges, and errors of calibration and of depth scale.
-_EDGE_BIAS_PX, _DEPTH_BIAS, _ANGLE_BIAS = 0.65, 0.0003, math.radians(0.08)
+_EDGE_BIAS_PX, _DEPTH_BIAS, _ANGLE_BIAS = 0.9, 0.0004, math.radians(0.08)
 
 
 def misfits(fit: Fit, shorter_side: float) -> dict[Reason, float]:

@@ -42,7 +42,7 @@ _WITNESSES, _MIN_ROI_PX, _ROI_SAMPLES = 3, 60, 16
 _MIN_FACE, _SURE = 0.2, 0.5  # share of an RoI; detection score
 # With nothing nearer than the first number, cartons longer than the second (in longest picks) are a wrong scale.
 _GIANTS = ((2.5, 1.1), (4.0, 0.6))
-_DWARFS = (0.25, 3.0)  # and with nothing further than the first, those shorter than the second (in shortest picks)
+_DWARFS = (0.25, 2.25)  # and with nothing further than the first, those shorter than the second (in shortest picks)
 _BODY_FROM_OPTICAL = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 _LEVEL_FRAMES = ("map", "odom", "world")  # z is up, by REP 105
 

@@ -28,6 +28,7 @@ _MIN_HEIGHT = 0.012
 _SAME_FACE = 0.012
 _SHARP = 0.008  # an edge measured no better than this gives way to a support
 _SUPPORT_SIGMA = 0.003
+_LONGEST = 1.7  # of the face's longer side
 _TYPICAL_HEIGHT = 0.8  # of the top's shorter side
 _STACKABLE, _FLATTEST = 0.06, 0.35  # no carton under another is taken to be lower than this, or this share of its width
 
@@ -83,7 +84,7 @@ def _guess(box: Box, levels: list[Level], room: float, packed: bool, on_floor: f
         # It stands lower than the cartons beside it, on something that is not in view.
         least = max([seen, *(level.drop for level in levels if level.distance < _ADJACENT)])
         size = min(room, max(typical, least + _FLATTEST * shorter * bool(levels)))
-        box.resize(2, size, _SUPPORT_SIGMA + max(size - seen, min(room, least + longer) - size) / SPAN, "assumed")
+        box.resize(2, size, _SUPPORT_SIGMA + max(size - seen, min(room, least + _LONGEST * longer) - size) / SPAN, "assumed")
         return room
     drop, lowest = support.drop, min(_STACKABLE, _FLATTEST * shorter)
     lengths = [level.drop for level in levels if _votes(level) > _RIVAL * _votes(support)]
@@ -107,6 +108,7 @@ def _share_heights(boxes: list[Box], vague: dict[int, tuple[float, float]], alik
     heights, sigmas = np.array([box.size[2] for box in boxes]), np.array([box.face_sigma[2, 0] for box in boxes])
     measured = np.array([box.size_source[2] == "measured" for box in boxes]) & (sigmas <= _SHARP)
     known = np.array([box.size_source[2] != "assumed" for box in boxes])
+    faces = np.sort([box.size[:2] for box in boxes], axis=1)
     tops = np.array([box.face_centre(MAIN_FACE) for box in boxes])
     for i, (least, most) in vague.items():
         possible = alike[i] & (heights < most) & (heights > least)
@@ -123,6 +125,7 @@ def _share_heights(boxes: list[Box], vague: dict[int, tuple[float, float]], alik
         if peer != i and (box.size_source[2] == "assumed" or stacked or change < 4 * min(sigmas[i], _SAME_FACE)):
             # Another product may have the same face, unless the two lie in one layer.
             sigma = sigmas[peer] + _SUPPORT_SIGMA + (0 if one_layer else change / SPAN)
+            sigma += heights[peer] / 2 / SPAN * (heights[peer] > faces[i, 1])  # so tall, it may be two
             box.resize(2, heights[peer], sigma, "support" if one_layer or change < _SAME_FACE else "assumed")
 
 

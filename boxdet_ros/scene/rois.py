@@ -27,6 +27,9 @@ def _own_surface(frame: Frame, regions: Regions, window: list[int], allowed: Arr
     x1, y1, x2, y2 = window
     core, across, down = np.zeros_like(regions.labels), int(_CORE * (x2 - x1)), int(_CORE * (y2 - y1))
     core[y1 + down : y2 - down, x1 + across : x2 - across] = 1
+    core[y1:y2, x1:x2] &= allowed
+    if core.sum() < _CORE**2 * allowed.sum():  # another carton hides its middle
+        core[y1:y2, x1:x2] = allowed
     k = frame.camera.intrinsics
     points, grain = sample_region(frame.depth, k, regions._replace(labels=core), 1, (x1, y1, x2, y2))
     if len(points) < MIN_SAMPLES:

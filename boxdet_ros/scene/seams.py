@@ -1,7 +1,8 @@
 """Print and flap seams that the network took for outlines.
 
 Small boxes seldom lie flush and in line on both sides unless they are alike, so unlike pieces that do, with no gap
-between them, are one box. Shipping cartons often do: those are joined only across a faint line, and left in doubt.
+between them, are one box. Shipping cartons often do: those are joined only across a faint line, and left in doubt
+unless it is taped or, between unlike ones, shows no gap.
 """
 
 import math
@@ -145,7 +146,8 @@ def _seam(draft: Draft, a: Part, b: Part, listed: Array) -> tuple[float, float] 
     taped = strength < _CLEAR and pair.is_alike and _is_taped(draft, cells, a.fit)
     if strength < _CLEAR and (taped or draft.drawn):
         if strength < _FAINT:
-            return strength, float(not (taped and draft.drawn))
+            sure = taped if pair.is_alike else not _shows_gap(draft, cells, a.fit)
+            return strength, float(not (sure and draft.drawn))
         draft.doubt(a, b)
     return None
 

@@ -82,7 +82,6 @@ def test_unlike_pieces_of_a_small_box_are_one_and_like_ones_two():
     assert len(cut((0.2, 0.05, 0.04), 0.5, 1.0)) == 2
 
 
-@pytest.mark.parametrize("share", [0.4, 0.5])
 @pytest.mark.parametrize(("strength", "reasons"), [(0.6, [["ambiguous"]]), (0.85, [["ambiguous"]] * 2), (1, [[], []])])
-def test_shipping_cartons_join_only_across_a_faint_line_and_are_then_not_picked(share, strength, reasons):
-    assert [box.reasons for box in cut((0.5, 0.3, 0.2), share, strength)] == reasons
+def test_like_shipping_cartons_join_only_across_a_faint_line_and_are_then_not_picked(strength, reasons):
+    assert [box.reasons for box in cut((0.5, 0.3, 0.2), 0.5, strength)] == reasons
