@@ -29,5 +29,7 @@ def warm_up(outliner: Detector) -> int:
     halves = Detections.from_rois(np.array([[50, 40, 80, 80], [80, 40, 110, 80]]))
     pipeline(frame, replace(halves, regions=regions, numbers=np.array([1, 2]), drawn=True))  # these have a seam
     result = pipeline(frame, found)  # the second has tracks to match
+    pipeline.settings = replace(pipeline.settings, workspace=(-0.1, -0.1, 0.3, 0.1, 0.1, 0.5))
+    pipeline(frame, found[:0])  # an empty workspace reads unknown space, as hands do
     gc.freeze()  # a full collection would otherwise walk all of Numba's objects, and stall a frame
     return sum(box.pickable for box in result.boxes)

@@ -73,7 +73,16 @@ def _peak(steps: Array, station: int, place: float) -> float:
 
 @compiled
 def read_edge(
-    color: Array, depth: Array, exact: float, k: Pinhole, cuboid: Cuboid, face: int, end: int, doubt_px: float, readings: Readings, start: int
+    color: Array,
+    depth: Array,
+    exact: float,
+    k: Pinhole,
+    cuboid: Cuboid,
+    face: int,
+    end: int,
+    doubt_px: float,
+    readings: Readings,
+    start: int,
 ) -> bool:
     """Look across the edge where `face` (in view) meets `end`, which may be `doubt_px` out.
 

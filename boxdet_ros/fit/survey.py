@@ -95,7 +95,9 @@ def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) 
         miss, point = pass_edge(cuboid, face, end, to_local(cuboid, row(marks.sight, n)))
         near = abs(miss) < _MARK_SLACK_CELLS * cell + 0.01 * (side_length(cuboid, 0) + side_length(cuboid, 1))
         # Where a thing with no depth lies on the face, the region has a hole.
-        covered = kind in (HIDDEN, CUT) or (marks.beyond[n, 2] == 0 and marks.on_main[n] and kind != CREASE and not near)
+        covered = kind in (HIDDEN, CUT) or (
+            marks.beyond[n, 2] == 0 and marks.on_main[n] and kind != CREASE and not near
+        )
         drops, strays = drops + (kind == DROP), strays + (not near and not covered and end != FAR_FACE)
         side = end if face == MAIN_FACE else face
         rise = above(cuboid, MAIN_FACE, to_local(cuboid, row(marks.beyond, n))) if marks.beyond[n, 2] > 0 else -math.inf

@@ -46,8 +46,8 @@ def _is_wall(view: View, solid: Array, side: int, reach: float, margin: float) -
     for look in range(2 * _LOOKS):
         along, met = (2 * (look % 2) - 1) * (solid[4, 1 - axis] + (look // 2 + 1) * _WALL_SEARCH / _LOOKS), 0
         for level in range(-1, 2):
-            for step in range(_STEPS):
-                out = (2 * (side % 2) - 1) * (solid[4, axis] + reach * (3 * step / (_STEPS - 1) - 1))
+            for step in range(4 * _STEPS):  # a wall is seen at a graze, and a coarse step would pass through it
+                out = (2 * (side % 2) - 1) * (solid[4, axis] + reach * (3 * step / (4 * _STEPS - 1) - 1))
                 height = solid[4, 2] + 1.5 * level * margin
                 place = combine(row(solid, axis), out, row(solid, 1 - axis), along, row(solid, 2), height)
                 state = state_at(view, moved(place, row(solid, 3), 1.0), (0.0, 0.0, 0.0), reach / 2)[0]

@@ -84,7 +84,9 @@ def _guess(box: Box, levels: list[Level], room: float, packed: bool, on_floor: f
         # It stands lower than the cartons beside it, on something that is not in view.
         least = max([seen, *(level.drop for level in levels if level.distance < _ADJACENT)])
         size = min(room, max(typical, least + _FLATTEST * shorter * bool(levels)))
-        box.resize(2, size, _SUPPORT_SIGMA + max(size - seen, min(room, least + _LONGEST * longer) - size) / SPAN, "assumed")
+        box.resize(
+            2, size, _SUPPORT_SIGMA + max(size - seen, min(room, least + _LONGEST * longer) - size) / SPAN, "assumed"
+        )
         return room
     drop, lowest = support.drop, min(_STACKABLE, _FLATTEST * shorter)
     lengths = [level.drop for level in levels if _votes(level) > _RIVAL * _votes(support)]

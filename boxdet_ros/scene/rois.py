@@ -22,14 +22,17 @@ _LEFT = 0.6  # of an RoI: with less that no other has taken, it may repeat one
 _CORE = 0.25  # of each side, left out when the RoI's own surface is looked for
 
 
-def _own_surface(frame: Frame, regions: Regions, window: list[int], allowed: Array) -> Array:
-    """Of a window's `allowed` cells, those on the plane that its middle shows."""
-    x1, y1, x2, y2 = window
-    core, across, down = np.zeros_like(regions.labels), int(_CORE * (x2 - x1)), int(_CORE * (y2 - y1))
-    core[y1 + down : y2 - down, x1 + across : x2 - across] = 1
-    core[y1:y2, x1:x2] &= allowed
-    if core.sum() < _CORE**2 * allowed.sum():  # another carton hides its middle
-        core[y1:y2, x1:x2] = allowed
+def _middle(allowed: Array) -> Array:
+    """The `allowed` cells in the middle of a window; all of them if another carton hides that."""
+    core, (down, across) = np.zeros_like(allowed), (int(_CORE * side) for side in allowed.shape)
+    core[down : len(core) - down, across : core.shape[1] - across] = True
+    return core & allowed if (core & allowed).sum() > _CORE**2 * allowed.sum() else allowed
+
+
+def _own_surface(frame: Frame, regions: Regions, window: list[int], allowed: Array, seed: Array) -> Array:
+    """Of a window's `allowed` cells, those on the plane that its `seed` cells show."""
+    (x1, y1, x2, y2), core = window, np.zeros_like(regions.labels)
+    core[y1:y2, x1:x2] = seed
     k = frame.camera.intrinsics
     points, grain = sample_region(frame.depth, k, regions._replace(labels=core), 1, (x1, y1, x2, y2))
     if len(points) < MIN_SAMPLES:
@@ -45,7 +48,7 @@ def _own_surface(frame: Frame, regions: Regions, window: list[int], allowed: Arr
     height = z * (a * (u - k[2]) / k[0] + b * (v[:, None] - k[3]) / k[1] + c) - plane.offset
     on = cv2.medianBlur((allowed & (np.abs(height) < plane.tolerance)).view(np.uint8), 3)
     parts = cv2.connectedComponents(cv2.morphologyEx(on, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)))[1]
-    votes = np.bincount(parts[core[y1:y2, x1:x2] > 0], minlength=2)
+    votes = np.bincount(parts[seed], minlength=2)
     return np.asarray(parts == 1 + votes[1:].argmax())
 
 
@@ -68,6 +71,13 @@ def _gaps(taken: Array) -> Array:
     return (cv2.fillConvexPoly(np.zeros(taken.shape, np.uint8), corners, (1,)) > 0) & ~taken
 
 
+def _nearest(centres: Array, own: int, allowed: Array) -> Array:
+    """The `allowed` cells that are nearer to one of (N, 2) `centres` than to the others."""
+    nearest, cells = np.zeros_like(allowed), np.argwhere(allowed)[:, ::-1]
+    nearest[allowed] = ((centres**2).sum(axis=1) - 2 * cells @ centres.T).argmin(axis=1) == own
+    return nearest
+
+
 def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detections:
     """Each RoI takes the `drawn` regions that fill it, as far as they lie in it; or else its own surface in depth.
 
@@ -84,6 +94,7 @@ def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detection
     # A region that is some RoI's carton is no part of another's.
     owners = np.where(overlaps.max(axis=0, initial=0) > _SAME, overlaps.argmax(axis=0) if len(rois) else -1, -1)
     labels, doubts, corners = np.zeros_like(regions.labels), np.zeros(len(rois)), np.nan_to_num(rois.corners)
+    centres = ((xyxy[:, :2] + xyxy[:, 2:]) / 2 - regions.origin_px) / regions.cell_px - 0.5
     own, done, repeats = np.arange(1, len(rois) + 1), np.zeros(len(rois), bool), box_overlaps(xyxy, xyxy) > _SAME
     for i in np.argsort(-overlaps.max(axis=1, initial=0) * rois.scores, kind="stable").tolist():
         x1, y1, x2, y2 = window = regions.window(wide[i]).tolist()
@@ -101,7 +112,7 @@ def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detection
         if inside.any():
             chosen, overlap = _parts(xyxy[i], drawn.xyxy, inside, int((overlaps[i] * inside).argmax()))
             taken = np.isin(part, numbers[chosen]) & free
-            taken = taken if overlap > _ENOUGH and _gaps(taken).sum() < 1.5 * taken.sum() else None
+            taken = taken if overlap > _ENOUGH and (_gaps(taken) & allowed).sum() < 1.5 * taken.sum() else None
             doubts[i] = 1.0 if overlap < _AGREE else DOUBTFUL * (drawn.scores[chosen[0]] < _BACKED)
         if (
             taken is None
@@ -111,8 +122,10 @@ def with_regions(frame: Frame, rois: Detections, drawn: Detections) -> Detection
             taken, doubts[i] = allowed & (part == numbers[cells.argmax()]), 1.0
         allowed &= ~np.isin(part, numbers[(owners >= 0) & (owners != i)])
         if taken is None:
-            taken, doubts[i] = _own_surface(frame, regions, window, allowed), DOUBTFUL
-        elif (gaps := _gaps(taken) & allowed).sum() > _GAIN * taken.sum():
-            taken |= gaps & _own_surface(frame, regions, window, allowed)
+            taken, doubts[i] = _own_surface(frame, regions, window, allowed, _middle(allowed)), DOUBTFUL
+        else:
+            gaps = _nearest(centres - (x1, y1), i, allowed & ~taken) if doubts[i] == 1 else _gaps(taken) & allowed
+            if gaps.sum() > _GAIN * taken.sum():
+                taken |= gaps & _own_surface(frame, regions, window, allowed, taken)
         labels[y1:y2, x1:x2][taken] = i + 1
     return replace(rois, regions=regions._replace(labels=labels), numbers=own, doubts=doubts)

@@ -79,6 +79,9 @@ class Tracker:
             stamps.append([shown[axis] for axis in _like_axes(box.rotation, before)])
 
         solids = as_solids(boxes)
+        # A track ends, too, where another box now stands in its place.
+        local = np.einsum("bij,tbj->tbi", solids[:, :3], known[:, None, 3] - solids[:, 3])
+        claimed |= set(np.flatnonzero((np.abs(local) < solids[:, 4]).all(axis=2).any(axis=1)).tolist())
         solids[:, :4] = solids[:, :4] @ pose[:3, :3].T
         solids[:, 3] += pose[:3, 3]
         self._tracks = [
