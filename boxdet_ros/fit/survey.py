@@ -94,9 +94,9 @@ def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) 
         face, end, kind = readings.face[n], readings.end[n], marks.kind[n]
         miss, point = pass_edge(cuboid, face, end, to_local(cuboid, row(marks.sight, n)))
         near = abs(miss) < _MARK_SLACK_CELLS * cell + 0.01 * (side_length(cuboid, 0) + side_length(cuboid, 1))
-        # Where a thing with no depth lies on the face, the region has a hole.
+        # Within the face, a crease is only print, and a rim with no depth beyond it is that of a load.
         covered = kind in (HIDDEN, CUT) or (
-            marks.beyond[n, 2] == 0 and marks.on_main[n] and kind != CREASE and not near
+            not near and marks.on_main[n] and (kind == CREASE or marks.beyond[n, 2] == 0)
         )
         drops, strays = drops + (kind == DROP), strays + (not near and not covered and end != FAR_FACE)
         side = end if face == MAIN_FACE else face
