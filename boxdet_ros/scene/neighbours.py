@@ -10,7 +10,7 @@ from boxdet_ros.scene.boxes import Fitted
 
 _MAX_OVERLAP = 0.035  # an edge that is out by less leaves the centre safe to pick
 _SMALL_OVERLAP = 0.25  # of a small face's shorter side
-_SCRAP = frozenset((Reason.POOR_FIT, Reason.AMBIGUOUS))
+_UNSURE, _WHOLE_EDGE = 0.6, 0.6  # a score; a share of an edge
 _MAX_GAP = 0.04  # between neighbours in one layer
 _MIN_WALL = 4  # flush boxes that run off the image are a wall of cartons, not a picture, from this many
 _FLUSH = 0.3  # share of an outline; where depth is missing all round, nothing shows a box to be flat
@@ -44,6 +44,12 @@ def _pictures(fitted: list[Fitted], skins: Array) -> set[int]:
     return flat
 
 
+def _is_scrap(each: Fitted) -> bool:
+    box = each.box
+    partial = box.score < _UNSURE and bool(each.fit.edges.seen.min() < _WHOLE_EDGE)
+    return Reason.AMBIGUOUS in box.reasons and (partial or Reason.POOR_FIT in box.reasons)
+
+
 def among_neighbours(fitted: list[Fitted]) -> tuple[list[Fitted], list[Rejection]]:
     """Bar boxes that share space, and reject those that are only pictures, or both ill-fitting and in doubt."""
     solids = as_solids([each.box for each in fitted])
@@ -53,7 +59,7 @@ def among_neighbours(fitted: list[Fitted]) -> tuple[list[Fitted], list[Rejection
         others = [fitted[j].box for j in touching(skins[i : i + 1], skins, 0.0) if j != i]
         if Reason.POOR_FIT not in box.reasons and any("assumed" not in other.size_source[:2] for other in others):
             box.reasons.append(Reason.POOR_FIT)
-    faults = {i: Reason.POOR_FIT for i, each in enumerate(fitted) if _SCRAP.issubset(each.box.reasons)}
+    faults = {i: Reason.POOR_FIT for i, each in enumerate(fitted) if _is_scrap(each)}
     faults |= dict.fromkeys(_pictures(fitted, skins), Reason.FLAT)
     kept = [each for i, each in enumerate(fitted) if i not in faults]
     return kept, [Rejection(fitted[i].box.roi, reason) for i, reason in sorted(faults.items())]

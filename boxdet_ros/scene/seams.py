@@ -28,6 +28,7 @@ _GAP, _DARK = 0.8, 0.8  # share of a line that is darker than this share of both
 _ACROSS_CELLS = np.linspace(-3, 3, 15)
 _TAPED_SIDE = 0.12  # smaller cartons are folded or glued
 _LARGE = 0.15
+_ALONE, _FLAP = 0.45, 1.8  # share of a rim where depth falls away; a flap's length over its width
 _ON_TAPE, _OFF_TAPE, _TAPE_CONTRAST = (0.008, 0.012, 0.016), (0.05, 0.055, 0.06), 0.04
 _LOOKS = 24
 _FAINT, _CLEAR = 0.8, 0.88  # of the outline around two like halves: that on a flap seam, and that on a gap
@@ -108,10 +109,10 @@ def _across(draft: Draft, cells: Array, steps: Array) -> tuple[Array, Array]:
     return frame.color[v, u].sum(axis=2) + 30.0, frame.depth[v, u]
 
 
-def _is_taped(draft: Draft, cells: Array, fit: Fit) -> bool:
-    """Whether a band, lighter or darker than the card, runs along both sides of a line."""
+def _is_taped(draft: Draft, cells: Array, fit: Fit, share: float) -> bool:
+    """Whether a band, lighter or darker than the card, runs along a line, at least this `share` as wide as tape."""
     cell = draft.regions.cell_px[0] * fit.middle[2] / draft.frame.camera.fx
-    steps = np.multiply.outer((-1, 1), (_ON_TAPE, _OFF_TAPE)).ravel() / cell
+    steps = np.multiply.outer((-1, 1), (np.multiply(_ON_TAPE, share), _OFF_TAPE)).ravel() / cell
     light = _across(draft, cells, steps)[0].reshape(2, 2, len(_ON_TAPE), -1)
     change = np.median(np.log(light[:, 0] / light[:, 1]), axis=2)
     return bool(change.min() > _TAPE_CONTRAST or change.max() < -_TAPE_CONTRAST)
@@ -143,9 +144,13 @@ def _seam(draft: Draft, a: Part, b: Part, listed: Array) -> tuple[float, float] 
         return None
     if not pair.is_large:
         return None if _shows_gap(draft, cells, a.fit) else (strength, 0.0)
-    taped = strength < _CLEAR and pair.is_alike and _is_taped(draft, cells, a.fit)
-    if strength < _CLEAR and (taped or draft.drawn):
-        if strength < _FAINT:
+    # Two like halves that stand alone look like a lid's flaps, however clear the line between them.
+    flaps = pair.is_alike and min(a.fit.edges.drop, b.fit.edges.drop) > _ALONE and pair.width > _FLAP * pair.shorter
+    if strength > _CLEAR and not (flaps and draft.drawn):
+        return None
+    taped = pair.is_alike and _is_taped(draft, cells, a.fit, 0.55 if flaps else 1.0)
+    if taped or draft.drawn:
+        if strength < _FAINT or (flaps and taped):
             sure = taped if pair.is_alike else not _shows_gap(draft, cells, a.fit)
             return strength, float(not (sure and draft.drawn))
         draft.doubt(a, b)

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import ABOVE, AHEAD, CAMERA, carton, errors, roi_of, run, snap
+from scenes import ABOVE, AHEAD, CAMERA, carton, errors, frame_of, roi_of, run, snap
 
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
@@ -180,3 +180,9 @@ def test_with_only_a_wall_behind_the_boxes_nothing_is_pickable():
     )
     boxes = run(shot, tf=False).boxes
     assert len(boxes) >= 3 and all("up_unknown" in box.reasons and not box.pickable for box in boxes)
+
+
+@pytest.mark.parametrize("yaw", [0, 0.2, 0.4])
+def test_a_lone_carton_with_a_dark_flap_seam_is_one_pick(yaw):
+    [box] = Pipeline()(frame_of(snap([carton((0.4, 0.3, 0.2), yaw=yaw)]))).boxes
+    assert box.pickable and box.size[:2] == pytest.approx([0.4, 0.3], abs=0.008)
