@@ -24,7 +24,7 @@ def warm_up(outliner: Detector) -> int:
     pipeline = Pipeline(Settings(up=(0, 0, -1)), [Sku("", (0.15, 0.15, 0.15), 0.005)])
     found = Detections.from_rois(np.array([50, 40, 110, 80]))
     pipeline.outliner = outliner
-    labels = np.int32(depth_mm < 1000) * np.int32(1 + (np.arange(160) >= 80))
+    labels = (depth_mm < 1000) * (1 + (np.arange(160) >= 80))
     regions = Regions.from_labels(labels, (0.0, 0.0), (1.0, 1.0))
     halves = Detections.from_rois(np.array([[50, 40, 80, 80], [80, 40, 110, 80]]))
     pipeline(frame, replace(halves, regions=regions, numbers=np.array([1, 2]), drawn=True))  # these have a seam

@@ -84,5 +84,6 @@ def levels_beside(
                 scratch[members], members = drop, members + 1
         if tally.sum() >= 2 and members >= _MIN_POINTS:
             kind, sectors = UNDER if tally[UNDER] >= 2 else int(tally.argmax()), int(tally.sum())
-            levels.append(Level(quantile(scratch, members, 0.5), nearest, kind, sectors, sectors - sides.max() >= 2))
+            surround = sectors - int(sides.max()) >= 2
+            levels.append(Level(quantile(scratch, members, 0.5), nearest, kind, sectors, surround))
     return levels

@@ -48,7 +48,7 @@ def _own_surface(frame: Frame, regions: Regions, window: list[int], allowed: Arr
     height = z * (a * (u - k[2]) / k[0] + b * (v[:, None] - k[3]) / k[1] + c) - plane.offset
     on = cv2.medianBlur((allowed & (np.abs(height) < plane.tolerance)).view(np.uint8), 3)
     parts = cv2.connectedComponents(cv2.morphologyEx(on, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)))[1]
-    votes = np.bincount(parts[seed], minlength=2)
+    votes = np.bincount(parts[seed].astype(int), minlength=2)
     return np.asarray(parts == 1 + votes[1:].argmax())
 
 

@@ -112,7 +112,7 @@ def _across(draft: Draft, cells: Array, steps: Array) -> tuple[Array, Array]:
 def _is_taped(draft: Draft, cells: Array, fit: Fit, share: float) -> bool:
     """Whether a band, lighter or darker than the card, runs along a line, at least this `share` as wide as tape."""
     cell = draft.regions.cell_px[0] * fit.middle[2] / draft.frame.camera.fx
-    steps = np.multiply.outer((-1, 1), (np.multiply(_ON_TAPE, share), _OFF_TAPE)).ravel() / cell
+    steps = np.multiply.outer((-1, 1), np.r_[np.multiply(_ON_TAPE, share), _OFF_TAPE]).ravel() / cell
     light = _across(draft, cells, steps)[0].reshape(2, 2, len(_ON_TAPE), -1)
     change = np.median(np.log(light[:, 0] / light[:, 1]), axis=2)
     return bool(change.min() > _TAPE_CONTRAST or change.max() < -_TAPE_CONTRAST)

@@ -119,8 +119,8 @@ def _redraw(draft: Draft, parts: list[Part], tiles: list[Tile], cells: Array, pl
     outside = (np.abs(places - bounds[..., :2] - bounds[..., 2:] / 2) - bounds[..., 2:] / 2).max(axis=2)
     nearest = np.where(outside.min(axis=0) < _REACH, outside.argmin(axis=0), len(tiles))
     numbers, owners = np.unique(labels[(*cells.T,)], return_inverse=True)
-    shared = np.bincount(nearest * len(numbers) + owners, minlength=(len(tiles) + 1) * len(numbers))
-    shared, kept = shared.reshape(-1, len(numbers)), np.arange(len(tiles) + 1) < len(tiles)
+    counts = np.bincount(nearest * len(numbers) + owners, minlength=(len(tiles) + 1) * len(numbers))
+    shared, kept = counts.reshape(-1, len(numbers)), np.arange(len(tiles) + 1) < len(tiles)
     while True:
         taken = shared[kept].sum(axis=0) / shared.sum(axis=0)
         gone = taken > 1 - _CRUMB

@@ -1,5 +1,7 @@
 """Depth as rough as real cameras give it, with faults drawn anew for each frame."""
 
+from typing import SupportsInt
+
 import cv2
 import numpy as np
 
@@ -12,7 +14,7 @@ from boxdet_ros.sim.textures import Rng, smooth_noise
 _FAR = 10.0
 
 
-def _square(side: float) -> Array:
+def _square(side: SupportsInt) -> Array:
     return np.ones((int(side), int(side)), np.uint8)
 
 

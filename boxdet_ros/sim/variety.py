@@ -77,7 +77,9 @@ def training_frame(layout: str, camera: Camera, seed: tuple[int, ...], photos: P
     view = render(scene, camera, replace(photos, backdrop_share=_BACKDROP_SHARE))
     clean = rng.random() < 0.15 and np.median(view.depth) > 1
     seen = _embossed(scene, view, rng) if rng.random() < _EMBOSSED_SHARE * (1 + (layout == "room")) else view
-    depth = measure(seen.depth, rng.choice(list(SENSORS)), camera, rng) if clean else rough_depth(seen, camera, rng)
+    depth = (
+        measure(seen.depth, str(rng.choice(list(SENSORS))), camera, rng) if clean else rough_depth(seen, camera, rng)
+    )
     color = weather(scene, view, rng)
     if rng.random() < 0.85:  # the camera's own exposure control
         color = cv2.convertScaleAbs(
