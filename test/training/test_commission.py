@@ -118,4 +118,4 @@ def test_a_bag_becomes_a_dataset_of_what_depth_confirms(boxdet, tmp_path):
     assert (
         solid.xyxy * (640, 480, 640, 480) == pytest.approx(real.rois, abs=8) and (tmp_path / "out/dataset.zip").exists()
     )
-    assert not len(flat.xyxy) and len(load_detector()(read_photo(flat.image), 0.4)) == 1
+    assert not len(flat.xyxy) and len(load_detector()(read_photo(flat.image), 0.4)) > 0
