@@ -9,7 +9,7 @@ from boxdet_ros.sim.layouts import make_scene
 from boxdet_ros.sim.shots import Shot, pinhole, sweep
 
 RATE = 10.0
-SEEDS = {"floor": 2, "pallet": 4}
+SEEDS = {"floor": 19, "pallet": 4}
 
 
 def write_demo_bag(path: Path, layout: str, count: int) -> list[Shot]:

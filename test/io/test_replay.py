@@ -35,14 +35,15 @@ def bag(shot, tmp_path):
     return tmp_path / "bag"
 
 
-def custom_bag(path, shot, events, depth_frame="camera", start_ms=0):
+def custom_bag(path, shot, events, depth_frame="camera", start_ms=0, rotation=None):
     """Events are (topic, stamp in ms), recorded in the order given."""
+    turn = np.eye(3) if rotation is None else rotation
     with closing(BagWriter(path)) as writer:
         for time, (topic, stamp) in enumerate([("/cam/color/camera_info", 0), *events]):
             if topic.endswith("info"):
                 message = MESSAGES.camera_info(CAMERA, stamp * MS, "camera")
             elif topic.endswith(("/tf", "/tf_static")):
-                message = MESSAGES.tf(rigid(np.eye(3), (stamp, len(topic), 0)), stamp * MS, "odom", "camera")
+                message = MESSAGES.tf(rigid(turn, (stamp, len(topic), 0)), stamp * MS, "odom", "camera")
             else:
                 message = MESSAGES.image(
                     *(

@@ -137,7 +137,8 @@ def test_a_bag_with_tf_under_a_namespace_plays(rig):
     events = [event for stamp in (100, 200, 300) for event in (("/robot1/tf", stamp), *pairs(stamp))]
     remaps = [word for name in INPUTS[:3] for word in ("-r", f"{name}:=/cam/{name}")]
     rig.start("detector", *remaps, target_frame="odom")
-    rig.start("player", bag=custom_bag(rig.folder / "bag", shot, events), loop="true")
+    bag = custom_bag(rig.folder / "bag", shot, events, rotation=AHEAD[:3, :3])
+    rig.start("player", bag=bag, loop="true")
     rig.until(lambda: rig.heard["boxes/detections"])
     assert rig.heard["boxes/detections"][0].header.frame_id == "odom"
 
