@@ -52,11 +52,12 @@ class Detector:
         limit_hw = (round(self.limit_hw[0] * zoom), round(self.limit_hw[1] * zoom))
         inputs, scale, offset = network_inputs(color, depth, limit_hw, self.fixed, True, xyxy)
         outputs = self.network(*inputs[: 1 + self.outlines])
-        found = decode(outputs, self.head, _HINT_SCORE if self.outlines else min_score)
+        if rois is None:
+            found = decode(outputs, self.head, _HINT_SCORE if self.outlines else min_score)
+        else:
+            found = Detections.from_rois(np.nan_to_num(rois.xyxy) * np.tile(scale, 2) + np.tile(offset, 2))
+            found = replace(found, scores=_ROI_SAY * found.scores)
         if self.outlines:
-            if rois is not None:
-                found = Detections.from_rois(np.nan_to_num(rois.xyxy) * np.tile(scale, 2) + np.tile(offset, 2))
-                found = replace(found, scores=_ROI_SAY * found.scores)
             # Leave out the padding, so that the grid ends where the view does.
             x1, y1, x2, y2 = ((np.reshape(xyxy, (2, 2)) * scale + offset) / CELL_PX).round().astype(int).flat
             found = as_regions(outputs[1][0, :, y1:y2, x1:x2], found, (CELL_PX * float(x1), CELL_PX * float(y1)))

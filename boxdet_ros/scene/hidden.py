@@ -110,7 +110,6 @@ def _share_heights(boxes: list[Box], vague: dict[int, tuple[float, float]], alik
     heights, sigmas = np.array([box.size[2] for box in boxes]), np.array([box.face_sigma[2, 0] for box in boxes])
     measured = np.array([box.size_source[2] == "measured" for box in boxes]) & (sigmas <= _SHARP)
     known = np.array([box.size_source[2] != "assumed" for box in boxes])
-    faces = np.sort([box.size[:2] for box in boxes], axis=1)
     tops = np.array([box.face_centre(MAIN_FACE) for box in boxes])
     for i, (least, most) in vague.items():
         possible = alike[i] & (heights < most) & (heights > least)
@@ -127,7 +126,7 @@ def _share_heights(boxes: list[Box], vague: dict[int, tuple[float, float]], alik
         if peer != i and (box.size_source[2] == "assumed" or stacked or change < 4 * min(sigmas[i], _SAME_FACE)):
             # Another product may have the same face, unless the two lie in one layer.
             sigma = sigmas[peer] + _SUPPORT_SIGMA + (0 if one_layer else change / SPAN)
-            sigma += heights[peer] / 2 / SPAN * (heights[peer] > faces[i, 1])  # so tall, it may be two
+            sigma += heights[peer] / 2 / SPAN * (heights[peer] > box.size[:2].max())  # so tall, it may be two
             box.resize(2, heights[peer], sigma, "support" if one_layer or change < _SAME_FACE else "assumed")
 
 
