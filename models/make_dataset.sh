@@ -14,7 +14,7 @@ for site in garage porch-fuyi; do
 done
 list {loco,openimages,robot-lab}-negatives | awk 'NR % 6' >negatives.txt
 list {loco,openimages,robot-lab}-negatives | awk '!(NR % 6)' >negatives-val.txt
-list rack-warehouse >rack-warehouse.txt
+list rack-warehouse | awk 'NR % 2' >rack-warehouse.txt
 list rack-warehouse-val >rack-warehouse-val.txt
 mkdir -p loco/{images,labels}
 while read -r name box; do
@@ -25,24 +25,13 @@ find loco/images -type f | LC_ALL=C sort | awk '{ print >(NR % 5 ? "loco.txt" : 
 
 for site in porch-fuyi loco; do python "$here/make_outlines.py" $site.txt $site-outlined; done
 
-# Each folder has a lens of its own.
-seq 1 "${FOLDERS:-16}" | xargs -P "$(nproc)" -I SEED boxdet simulate rendered-SEED --seed SEED --count 540 --format rgbd \
-  --size 512x384 --faces rack-warehouse.txt garage.txt --card "$photos/cardboard-textures" --backgrounds negatives.txt \
-  --layout tote table belt pallet heap room tote mixed table tote store belt floor heap wall table close tote conveyor \
-  doorstep tote pallet pallet mixed wall room conveyor
+list cardboard-textures >card.txt
 
-# Photos make up a quarter of what is shown.
-weight() { awk "BEGIN { print $1 * ${FOLDERS:-16} / 11 }"; }
 cat >data.yaml <<YAML
 names: [box]
-train: [$(printf '%s, ' rendered-*)rack-warehouse.txt, garage.txt, porch-fuyi-outlined, loco-outlined, negatives.txt]
+train: [rack-warehouse.txt, garage.txt, porch-fuyi-outlined, loco-outlined, negatives.txt]
 val: [rack-warehouse-val.txt, garage-val.txt, porch-fuyi-val.txt, loco-val.txt, negatives-val.txt]
-weights:
-  rack-warehouse.txt: $(weight 0.5)
-  garage.txt: $(weight 2.5)
-  porch-fuyi-outlined: $(weight 5)
-  loco-outlined: $(weight 4)
-  negatives.txt: $(weight 2)
+weights: {rack-warehouse.txt: 1.5, garage.txt: 3, porch-fuyi-outlined: 5, loco-outlined: 5, negatives.txt: 2}
 incomplete: [rack-warehouse.txt, loco-outlined]
 faces: [rack-warehouse.txt, garage.txt]
 YAML

@@ -30,7 +30,8 @@ _DEFAULT_LAYOUTS = {
 }
 
 
-def _faces(sources: list[Path]) -> list[Array]:
+def carton_faces(sources: list[Path]) -> list[Array]:
+    """The larger labelled rectangles of these photos."""
     faces = []
     for sample in (sample for source in sources for sample in read_source(source)):
         photo = read_photo(sample.image)
@@ -40,7 +41,8 @@ def _faces(sources: list[Path]) -> list[Array]:
     return faces
 
 
-def _whole(sources: list[Path]) -> list[Array]:
+def whole_photos(sources: list[Path]) -> list[Array]:
+    """Every photo."""
     return [read_photo(sample.image) for source in sources for sample in read_source(source)]
 
 
@@ -82,7 +84,7 @@ def run(args: Namespace) -> None:
     """Render `args.count` scenes, or for a bag that many views of one scene."""
     cv2.setNumThreads(1)
     out, camera = require_new(args.out), pinhole(*args.size)
-    photos = Photos(_faces(args.faces), _whole(args.card), _whole(args.backgrounds))
+    photos = Photos(carton_faces(args.faces), whole_photos(args.card), whole_photos(args.backgrounds))
     layouts = args.layout or _DEFAULT_LAYOUTS.get(args.format, list(LAYOUTS))
     if args.format == "bag":
         scene = make_scene(layouts[0], np.random.default_rng((args.seed, 0)), camera)

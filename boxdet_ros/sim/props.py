@@ -181,7 +181,10 @@ def limb(rng: np.random.Generator, start: Array, thickness: float, reach: float,
 
 
 def vessel(rng: np.random.Generator, envelope: Solid) -> list[Solid]:
-    """A tin, jar or bottle that stands in `envelope`."""
+    """A tin, jar or bottle in `envelope`. It lies if that is long and round."""
+    if envelope.size[1] == envelope.size[2]:
+        lying = envelope.world_from_solid @ rigid(about_axis(1, np.pi / 2), (0, 0, 0))
+        envelope = replace(envelope, world_from_solid=lying, size=envelope.size[::-1])
     across, height, pose = envelope.size[:2].mean(), envelope.size[2], envelope.world_from_solid
     size = np.array([across, across * rng.choice([1, 1, 0.7]), height])
     solids = [Solid(pose, size, "printed" if rng.random() < 0.7 else "appliance", envelope.look, "cylinder")]

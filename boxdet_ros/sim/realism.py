@@ -48,7 +48,7 @@ def _gloss(color: Array, view: View, rng: Rng) -> Array:
     spots, reach = spots.astype(np.float32), rng.uniform(0.05, 0.3)
     across = np.linspace(0, 1, width, dtype=np.float32) - spots[view.index, 0]
     down = np.linspace(0, 1, height, dtype=np.float32)[:, None] - spots[view.index, 1]
-    glare = rng.uniform(60, 220) / (1 + (across**2 + down**2) / reach**2) ** 2 * (view.faces >= rng.choice([0, 4]))
+    glare = rng.uniform(60, 255) / (1 + (across**2 + down**2) / reach**2) ** 2 * (view.faces >= rng.choice([0, 4]))
     return cv2.add(color, cv2.merge([cv2.blur(glare.astype(np.uint8), (2, 2))] * 3))
 
 

@@ -86,18 +86,18 @@ def table(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     """Boxes that stand, lie and lean on each other, among tins and bottles."""
     solids: list[Solid] = []
     others: list[Solid] = []
-    reach, round_share = rng.uniform(0.03, 0.22, 2), rng.choice([0, 0.25, 0.6])
-    for _ in range(rng.choice([1, 2, 2, 3, 4, 6, 10])):
-        box = _product(rng)
-        box = replace(box, size=box.size[([0, 1, 2], [0, 2, 1], [1, 2, 0])[rng.choice(3, p=[0.5, 0.25, 0.25])]])
-        if rng.random() < round_share:
-            box = replace(box, size=box.size[[0, 0, 2]] * (0.7, 0.7, 1))
+    reach, round_share, tidy = rng.uniform(0.03, 0.22, 2), rng.choice([0, 0.25, 0.6]), rng.random() < 0.5
+    ways = [0.25, 0.35, 0.4] if tidy else [0.5, 0.25, 0.25]
+    for _ in range(rng.choice([1, 2, 3, 3, 4, 6, 10])):
+        box, is_round = _product(rng), rng.random() < round_share
+        box = replace(box, size=box.size[([0, 1, 2], [0, 2, 1], [1, 2, 0])[rng.choice(3, p=ways)]])
+        if is_round:
+            lies = box.size[0] > 1.3 * box.size[1] and rng.random() < 0.6
+            box = replace(box, size=box.size[[0, 1, 1]] if lies else box.size[[0, 0, 2]] * (0.7, 0.7, 1))
         # Of a few places the lowest is taken, so that most things stand on the table.
-        tries = [
-            dropped(rng, box, solids + others, rng.uniform(-reach, reach), 0.25) for _ in range(rng.integers(1, 4))
-        ]
-        box = min(tries, key=lambda solid: solid.top)
-        (others if box.size[0] == box.size[1] else solids).append(box)
+        places = rng.uniform(-reach, reach, (rng.integers(1, 4) + 4 * tidy, 2))
+        tries = [dropped(rng, box, solids + others, place, 0.25 * (not tidy)) for place in places]
+        (others if is_round else solids).append(min(tries, key=lambda solid: solid.top))
     span, target = rng.uniform(0.3, 0.9), np.zeros(3)
     if solids and rng.random() < 0.4:  # one box fills much of the view
         span, target = solids[0].size.max() * rng.uniform(1.1, 2.4), solids[0].world_from_solid[:3, 3]

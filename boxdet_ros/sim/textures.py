@@ -45,7 +45,9 @@ def hsv(hue: float, saturation: float, value: float) -> Colour:
 
 
 def vivid(rng: Rng) -> Colour:
-    return hsv(rng.random(), rng.uniform(0.4, 1), rng.uniform(0.3, 0.95))
+    """Printers favour red, yellow and blue over green and purple."""
+    hue = float(np.interp(rng.random(), (0, 0.4, 0.55, 0.8, 0.88, 1), (0, 0.16, 0.5, 0.65, 0.94, 1)))
+    return hsv(hue, rng.uniform(0.16, 1) ** 0.5, rng.uniform(0.09, 0.95) ** 0.5)
 
 
 def some_ink(rng: Rng) -> Colour:

@@ -83,7 +83,7 @@ def training_frame(layout: str, camera: Camera, seed: tuple[int, ...], photos: P
     color = weather(scene, view, rng)
     if rng.random() < 0.85:  # the camera's own exposure control
         color = cv2.convertScaleAbs(
-            color, alpha=min(3, rng.uniform(160, 290) / (np.percentile(color[::8, ::8], 98) + 1))
+            color, alpha=min(3, rng.uniform(170, 320) / (np.percentile(color[::8, ::8], 98) + 1))
         )
     color = expose(color, rng)
     return Shot(scene, camera, color, depth, cartons_in_view(scene, camera, view)), region_map(scene, view)

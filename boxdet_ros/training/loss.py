@@ -1,7 +1,9 @@
-"""Task-aligned assignment, and the loss: cross-entropy, an IoU loss, distribution focal loss, vectors and maps."""
+"""Task-aligned assignment, and the loss: cross-entropy, an IoU loss, distribution focal loss, vectors and maps.
+
+No shape depends on the values, so a GPU never waits for the host and can replay a step as a CUDA graph.
+"""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -23,7 +25,7 @@ _EPS = 1e-9
 
 
 class Target(NamedTuple):
-    """One image's `augment.Labels`, as tensors."""
+    """A batch's `augment.Labels`, each part (B, N, ...). Rows of zeros fill up those of an image with fewer."""
 
     xyxy: Tensor
     classes: Tensor
@@ -41,13 +43,13 @@ def iou(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _centre_gap(a: Tensor, b: Tensor) -> Tensor:
-    """(N,) squared distance between the centres."""
-    return ((a - b)[:, :2] + (a - b)[:, 2:]).square().sum(1) / 4
+    """Squared distance between the centres."""
+    return ((a - b)[..., :2] + (a - b)[..., 2:]).square().sum(-1) / 4
 
 
 def _hull_diagonal(a: Tensor, b: Tensor) -> Tensor:
-    """(N,) squared diagonal of the box around both."""
-    return (torch.maximum(a[:, 2:], b[:, 2:]) - torch.minimum(a[:, :2], b[:, :2])).square().sum(1) + _EPS
+    """Squared diagonal of the box around both."""
+    return (torch.maximum(a[..., 2:], b[..., 2:]) - torch.minimum(a[..., :2], b[..., :2])).square().sum(-1) + _EPS
 
 
 def complete_iou(a: Tensor, b: Tensor) -> Tensor:
@@ -59,30 +61,32 @@ def complete_iou(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _inside(xyxy: Tensor, centres: Tensor) -> Tensor:
-    """(N, A): whether each cell's centre lies in each box."""
-    return ((centres > xyxy[:, :2, None]) & (centres < xyxy[:, 2:, None])).all(1)
+    """(B, N, A): whether each cell's centre lies in each box."""
+    return ((centres > xyxy[..., :2, None]) & (centres < xyxy[..., 2:, None])).all(2)
+
+
+def _rows(values: Tensor, rows: Tensor) -> Tensor:
+    """(B, K, ...) of (B, N, ...) values, by (B, K) numbers."""
+    return values[torch.arange(len(rows), device=rows.device)[:, None], rows]
 
 
 @torch.no_grad()
-def assign(xyxy: Tensor, scores: Tensor, centres: Tensor, target: Target) -> tuple[Tensor, Tensor, Tensor]:
-    """Give each object the cells inside it that already predict it best. Returns cells, their objects and target
-    scores.
+def assign(xyxy: Tensor, scores: Tensor, inside: Tensor, target: Target) -> tuple[Tensor, Tensor]:
+    """Give each object the cells `inside` it that already predict it best. Returns (B, A) objects and target scores,
+    which are 0 for cells that got none.
 
-    `xyxy` (A, 4) and `scores` (classes, A) are one image's predictions. A contested cell goes to the better overlap.
+    `xyxy` (B, A, 4) and `scores` (B, classes, A) are the predictions. A contested cell goes to the better overlap.
     """
-    objects, cells = _inside(target.xyxy, centres).nonzero(as_tuple=True)
-    if not len(cells):
-        return cells, objects, scores.new_zeros(0)
-    overlap = xyxy.new_zeros(len(target.xyxy), len(xyxy))
-    overlap[objects, cells] = iou(target.xyxy[objects], xyxy[cells])
-    alignment = scores[target.classes].sqrt() * overlap.square().pow(3)
-    best, picks = alignment.topk(min(_CELLS_AN_OBJECT, len(xyxy)), dim=1)
-    claims = torch.zeros_like(overlap).scatter_(1, picks, overlap.gather(1, picks) * (best > 0))
-    cells = claims.any(0).nonzero()[:, 0]
-    objects = claims[:, cells].argmax(0)
+    overlap = iou(target.xyxy[:, :, None], xyxy[:, None]) * inside
+    alignment = _rows(scores, target.classes).sqrt() * overlap.square().pow(3)
+    best, picks = alignment.topk(min(_CELLS_AN_OBJECT, xyxy.shape[1]), dim=2, sorted=False)
+    claims = torch.zeros_like(overlap).scatter_(2, picks, overlap.gather(2, picks) * (best > 0))
+    claim, objects = claims.max(1)
     # An object's best-aligned cell is asked for a score equal to its best overlap; the others for less, in proportion.
-    quality = alignment[objects, cells] / best[objects, 0] * claims.amax(1)[objects]
-    return cells, objects, quality
+    quality = (
+        alignment.gather(1, objects[:, None])[:, 0] / _rows(best.amax(2), objects) * _rows(claims.amax(2), objects)
+    )
+    return objects, torch.where(claim > 0, quality, 0)
 
 
 def _distribution_loss(sides: Tensor, cells: Tensor) -> Tensor:
@@ -104,57 +108,65 @@ def whole_carton(face: Tensor, predicted: Tensor) -> Tensor:
 
     A carton shows at most one more face along each axis. A small overshoot is no face, but an error.
     """
-    over = (predicted - face) * face.new_tensor([-1, -1, 1, 1]) / (face[:, 2:] - face[:, :2]).repeat(1, 2)
+    over = torch.cat([(face - predicted)[:, :2], (predicted - face)[:, 2:]], 1) / (face[:, 2:] - face[:, :2]).repeat(
+        1, 2
+    )
     return torch.where((over > over.roll(2, 1)) & (over > _SIDE_SHARES[0]) & (over < _SIDE_SHARES[1]), predicted, face)
 
 
-def _map_loss(logits: Tensor, maps: Tensor) -> Tensor:
-    """Cross-entropy of (B, 4, h, w) logits against `targets.wanted_maps` of each image."""
-    sums, known = maps.unbind(3)
-    wanted = sums / known.clamp(min=_EPS)
-    weight = known * logits.new_tensor(_MAP_GAINS) * (1 + wanted * logits.new_tensor(_MAP_STRESS))
-    return functional.binary_cross_entropy_with_logits(logits.permute(0, 2, 3, 1), wanted, weight) * len(_MAP_GAINS)
-
-
-class Criterion:
+class Criterion(torch.nn.Module):
     """The loss. With `wise`, boxes learn by Wise-IoU v3, and `mean_miss` is its running mean of 1 - IoU."""
 
-    def __init__(self, wise: bool = False) -> None:
-        self.wise, self.mean_miss = wise, 1.0
+    mean_miss: Tensor
+    gains: Tensor
+    map_gains: Tensor
+    map_stress: Tensor
 
-    def box_loss(self, a: Tensor, b: Tensor) -> Tensor:
+    def __init__(self, wise: bool = False) -> None:
+        super().__init__()
+        self.wise = wise
+        values = {"mean_miss": 1.0, "gains": _GAINS, "map_gains": _MAP_GAINS, "map_stress": _MAP_STRESS}
+        for name, value in values.items():
+            self.register_buffer(name, torch.tensor(value))
+
+    def box_loss(self, a: Tensor, b: Tensor, matched: Tensor) -> Tensor:
         """(N,) for predictions `a` and labels `b`. Wise-IoU spends least on the best boxes and on the outliers."""
-        if not self.wise or not len(a):
+        if not self.wise:
             return 1 - complete_iou(a, b)
         miss = 1 - iou(a, b)
-        self.mean_miss += _WISE_MOMENTUM * (miss.mean().item() - self.mean_miss)
+        self.mean_miss += _WISE_MOMENTUM * ((miss.detach() - self.mean_miss) * matched).sum() / (matched.sum() + _EPS)
         outlier = miss.detach() / self.mean_miss
         focus = outlier / (_WISE_DELTA * _WISE_ALPHA ** (outlier - _WISE_DELTA))
         return focus * torch.exp(_centre_gap(a, b) / _hull_diagonal(a, b).detach()) * miss
 
-    def __call__(self, prediction: Prediction, targets: Sequence[Target], maps: Tensor | None = None) -> Tensor:
+    def map_loss(self, logits: Tensor, maps: Tensor) -> Tensor:
+        """Cross-entropy of (B, 4, h, w) logits against `targets.wanted_maps` of each image."""
+        sums, known = maps.unbind(3)
+        wanted = sums / known.clamp(min=_EPS)
+        weight = known * self.map_gains * (1 + wanted * self.map_stress)
+        return functional.binary_cross_entropy_with_logits(logits.permute(0, 2, 3, 1), wanted, weight) * len(_MAP_GAINS)
+
+    def forward(self, prediction: Prediction, target: Target, maps: Tensor | None = None) -> Tensor:
         """(6,) weighted terms, in the order of `LOSS_NAMES`."""
         xyxy, scores = prediction.xyxy.transpose(1, 2), prediction.logits.detach().sigmoid()
-        wanted, weight, matches = torch.zeros_like(scores), torch.ones_like(scores), []
-        for image, target in enumerate(targets):
-            doubtful, labelled = (_inside(area, prediction.centres).any(0) for area in (target.incomplete, target.xyxy))
-            weight[image, :, doubtful & ~labelled] = _INCOMPLETE_BACKGROUND
-            cells, objects, quality = assign(xyxy[image], scores[image], prediction.centres, target)
-            wanted[image, target.classes[objects], cells] = quality
-            labels = (part[objects] for part in (target.xyxy, target.faces, target.vectors, target.known))
-            matches.append((torch.full_like(cells, image), cells, quality, *labels))
-        images, cells, quality, boxes, faces, vectors, known = (torch.cat(c) for c in zip(*matches, strict=True))
-        found, centres = xyxy[images, cells], prediction.centres.T[cells]
+        inside, doubtful = (_inside(area, prediction.centres) for area in (target.xyxy, target.incomplete))
+        weight = torch.where(doubtful.any(1) & ~inside.any(1), _INCOMPLETE_BACKGROUND, 1)[:, None]
+        objects, quality = assign(xyxy, scores, inside, target)
+        wanted = torch.zeros_like(scores).scatter_(1, _rows(target.classes, objects)[:, None], quality[:, None])
+        labels = (target.xyxy, target.faces, target.vectors, target.known)
+        boxes, faces, vectors, known = (_rows(part, objects).flatten(0, 1) for part in labels)
+        found, quality = xyxy.flatten(0, 1), quality.flatten()
         boxes = torch.where(faces[:, None], whole_carton(boxes, found.detach()), boxes)
-        reach = torch.cat([centres - boxes[:, :2], boxes[:, 2:] - centres], 1) / prediction.strides[cells, None]
+        centres, strides = prediction.centres.T.repeat(len(xyxy), 1), prediction.strides.repeat(len(xyxy))
+        reach = torch.cat([centres - boxes[:, :2], boxes[:, 2:] - centres], 1) / strides[:, None]
         terms = [
-            self.box_loss(found, boxes) @ quality,
+            self.box_loss(found, boxes, quality > 0) @ quality,
             functional.binary_cross_entropy_with_logits(prediction.logits, wanted, weight, reduction="sum"),
-            _distribution_loss(prediction.sides[images, :, :, cells], reach) @ quality,
+            _distribution_loss(prediction.sides.permute(0, 3, 1, 2).flatten(0, 1), reach) @ quality,
             scores.new_zeros(())
             if prediction.vectors is None
-            else _vector_loss(prediction.vectors[images, :, cells], vectors, known) @ quality,
+            else _vector_loss(prediction.vectors.transpose(1, 2).flatten(0, 1), vectors, known) @ quality,
         ]
-        weighted = torch.stack(terms) * scores.new_tensor(_GAINS) / quality.sum().clamp(min=len(targets))
-        drawn = 0.0 if prediction.maps is None or maps is None else _map_loss(prediction.maps, maps)
+        weighted = torch.stack(terms) * self.gains / quality.sum().clamp(min=len(xyxy))
+        drawn = 0.0 if prediction.maps is None or maps is None else self.map_loss(prediction.maps, maps)
         return torch.cat([weighted, *(scores.new_zeros(1) + term for term in (prediction.penalty, drawn))])

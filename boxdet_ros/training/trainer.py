@@ -26,14 +26,12 @@ from boxdet_ros.training.data.rehearsal import with_depth
 from boxdet_ros.training.loss import LOSS_NAMES, Criterion, Target
 from boxdet_ros.training.networks.depthwise import speed_up
 from boxdet_ros.training.networks.network import Network, as_detector
+from boxdet_ros.training.optimizer import adamw, learning_rate
 from boxdet_ros.training.ranks import rank, world_size
 
 STATE_FILE = "last.safetensors"
 _SAVE_EVERY_S = 60
-_BACKBONE_RATE = 0.5  # pretrained layers learn at this share of the rate
 _HARSH_SHARE = 0.75  # of the steps; the rest see pictures more like those at inference
-_FINAL_RATE = 0.02
-_MAX_WARMUP_STEPS = 150
 
 
 @dataclass(frozen=True)
@@ -50,20 +48,14 @@ class Recipe:
     steps: int | None = None  # in place of `epochs`: one epoch of this length
 
 
-def learning_rate(step: int, steps: int) -> float:
-    """Share of the peak: a short warm-up, a plateau to 40 % of the run, then a straight line down."""
-    warmup = min(1.0, (step + 1) / min(_MAX_WARMUP_STEPS, max(1.0, steps / 10)))
-    return warmup * min(1.0, _FINAL_RATE + (1 - step / steps) / 0.6)
-
-
 class Trainer:
     """A network, its running average and its optimizer, kept in `out`."""
 
     def __init__(self, network: Network, recipe: Recipe, out: Path) -> None:
         self.recipe, self.out, self.step = recipe, out, 0
-        self.criterion = Criterion(network.architecture.wise)
         self.history: list[dict[str, float]] = []
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.criterion = Criterion(network.architecture.wise).to(self.device)
         if recipe.freeze:
             for part in (network.backbone, *([network.depth_stem] if network.design.outlines else [])):
                 part.requires_grad_(False)
@@ -71,18 +63,7 @@ class Trainer:
         self._together = DistributedDataParallel(self.network) if world_size() > 1 else self.network
         self.average = copy.deepcopy(self.network).eval()
         speed_up(self.network)
-        groups: dict[tuple[bool, bool], list[Tensor]] = {}
-        for name, parameter in network.named_parameters():
-            if parameter.requires_grad:
-                groups.setdefault((name.startswith("backbone.body"), parameter.ndim > 1), []).append(parameter)
-        self.optimizer = torch.optim.AdamW(
-            [
-                {"params": parameters, "rate": _BACKBONE_RATE if pretrained else 1.0, "weight_decay": 0.05 * decayed}
-                for (pretrained, decayed), parameters in groups.items()
-            ],
-            betas=(0.9, 0.99),
-            fused=True,
-        )
+        self.optimizer = adamw(network)
         self._pairs = [
             [value for value in model.state_dict().values() if value.is_floating_point()]
             for model in (self.average, self.network)
@@ -104,7 +85,7 @@ class Trainer:
             "step": self.step,
             "history": self.history,
             "recipe": asdict(self.recipe),
-            "mean_miss": self.criterion.mean_miss,
+            "mean_miss": self.criterion.mean_miss.item(),
         }
         Checkpoint(self.network.design, groups, progress).save(self.out / STATE_FILE)
 
@@ -132,15 +113,15 @@ class Trainer:
             state.setdefault(int(index), {})[name] = laid_out
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})
         self.step, self.history = checkpoint.progress["step"], checkpoint.progress["history"]
-        self.criterion.mean_miss = checkpoint.progress.get("mean_miss", 1.0)
+        self.criterion.mean_miss.fill_(checkpoint.progress.get("mean_miss", 1.0))
 
     def _learn(self, batch: Batch, steps: int) -> Tensor:
         for group in self.optimizer.param_groups:
             group["lr"] = self.recipe.lr * group["rate"] * learning_rate(self.step, steps)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             prediction = self._together(*(part.to(self.device) for part in batch.inputs))
-        targets = [Target(*(part.to(self.device) for part in target)) for target in batch.targets]
-        terms = self.criterion(prediction, targets, None if batch.maps is None else batch.maps.to(self.device))
+        target = Target(*(part.to(self.device) for part in batch.target))
+        terms = self.criterion(prediction, target, None if batch.maps is None else batch.maps.to(self.device))
         self.optimizer.zero_grad()
         terms.sum().backward()  # type: ignore[no-untyped-call]
         if not math.isfinite(torch.nn.utils.clip_grad_norm_(self.network.parameters(), 10.0, foreach=True)):

@@ -41,8 +41,8 @@ def test_complete_iou():
 def test_wise_iou_spends_least_on_the_best_and_the_worst_boxes():
     shifts = torch.tensor([0.1, 1.5, 9.0])[:, None] * torch.tensor([1.0, 0, 1, 0])
     label, wise = torch.tensor([[0.0, 0, 10, 10]] * 3), Criterion(wise=True)
-    wise.mean_miss = 0.15
-    loss, miss = wise.box_loss(label + shifts, label), 1 - iou(label + shifts, label)
+    wise.mean_miss.fill_(0.15)
+    loss, miss = wise.box_loss(label + shifts, label, torch.ones(3)), 1 - iou(label + shifts, label)
     outlier, gap = miss / wise.mean_miss, shifts[:, 0] ** 2 / ((10 + shifts[:, 0]) ** 2 + 100)
     assert torch.allclose(loss, outlier / (3 * 1.9 ** (outlier - 3)) * gap.exp() * miss)
     assert (loss / miss).argmax() == 1 and wise.mean_miss > 0.15
@@ -89,7 +89,7 @@ def test_missing_labels_are_punished_less(tmp_path):
     write_image(tmp_path / "a.png", np.zeros((64, 64, 3), np.uint8))
     network, sample = Network(DESIGNS[2]), read_source(tmp_path)[0]
     batches = (as_batch([plain_window(replace(sample, incomplete=flag), 64)] * 2) for flag in (False, True))
-    sure, unsure = (Criterion()(network(*batch.inputs), batch.targets)[1].item() for batch in batches)
+    sure, unsure = (Criterion()(network(*batch.inputs), batch.target)[1].item() for batch in batches)
     assert unsure == pytest.approx(0.15 * sure, rel=1e-4)
 
 

@@ -97,7 +97,7 @@ def _labels(sample: Sample, shapes: list[Array], cell: Array) -> Labels:
     return Labels(
         xyxy,
         sample.classes[rows],
-        np.full(len(rows), sample.faces),
+        np.full(len(rows), sample.faces, bool),
         wanted,
         known,
         np.array(incomplete, float).reshape(-1, 4),

@@ -9,28 +9,35 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from boxdet_ros.core.arrays import Array
 from boxdet_ros.datasets.labelled import Sample
 from boxdet_ros.training.data.augment import Window, plain_window, training_window
 from boxdet_ros.training.loss import Target
 
 
 class Batch(NamedTuple):
-    """The network's `inputs`, each image's `targets`, and for a network with outlines the wanted `maps`."""
+    """The network's `inputs`, its `target`, and for a network with outlines the wanted `maps`."""
 
     inputs: list[Tensor]
-    targets: list[Target]
+    target: Target
     maps: Tensor | None
 
 
-def as_batch(windows: Sequence[Window]) -> Batch:
-    """Windows of one size as tensors."""
+def _padded(parts: Sequence[Array], rows: int) -> Tensor:
+    """(B, rows, ...) of each image's (N, ...). With no `rows`, as many as the longest has."""
+    rows = rows or max(1, *map(len, parts))
+    padded = np.zeros((len(parts), rows, *parts[0].shape[1:]), "f4" if parts[0].dtype.kind == "f" else parts[0].dtype)
+    for place, part in zip(padded, parts, strict=True):
+        place[: len(part)] = part[:rows]
+    return torch.from_numpy(padded)
+
+
+def as_batch(windows: Sequence[Window], rows: int = 0) -> Batch:
+    """Windows of one size as tensors. `rows` fixes the number of labels an image."""
     images, labels, reliefs, maps = zip(*windows, strict=True)
-    targets = [
-        Target(*(torch.from_numpy(part.astype(np.float32) if part.dtype.kind == "f" else part) for part in each))
-        for each in labels
-    ]
+    target = Target(*(_padded(parts, rows) for parts in zip(*labels, strict=True)))
     stacks = [torch.from_numpy(np.stack(parts)) for parts in (images, reliefs, maps) if parts[0] is not None]
-    return Batch(stacks[:2], targets, stacks[2] if len(stacks) > 2 else None)
+    return Batch(stacks[:2], target, stacks[2] if len(stacks) > 2 else None)
 
 
 class Batches(Dataset[Batch]):
