@@ -1,7 +1,10 @@
 """Frame to result: detect, fit cuboids, track, plan picks, inspect. The node and `boxdet detect` both run this."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from time import perf_counter
 
 import numpy as np
@@ -12,13 +15,15 @@ from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.result import Result
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
+from boxdet_ros.core.station import Station
 from boxdet_ros.detection.detector import Detector
 from boxdet_ros.detection.inputs import Depth
 from boxdet_ros.detection.loading import DEFAULT_MODEL, load_detector
-from boxdet_ros.detection.view import choose_view, view_around
+from boxdet_ros.detection.view import View, choose_view, view_around
 from boxdet_ros.picking.inspection import Inspection
 from boxdet_ros.picking.leftovers import account
 from boxdet_ros.picking.planner import plan_picks, volumes
+from boxdet_ros.picking.stalls import closer_views
 from boxdet_ros.scene.boxes import fit_boxes
 from boxdet_ros.scene.catalogue import Catalogue
 from boxdet_ros.scene.checks import check_camera
@@ -27,9 +32,12 @@ from boxdet_ros.scene.ground import find_ground
 from boxdet_ros.scene.hidden import complete_hidden_edges
 from boxdet_ros.scene.neighbours import among_neighbours
 from boxdet_ros.scene.rois import with_regions
-from boxdet_ros.scene.sheets import without_sheets
+from boxdet_ros.scene.sheets import clear_of, without_sheets
+from boxdet_ros.scene.station import Reference
+from boxdet_ros.scene.surroundings import Surroundings
 from boxdet_ros.scene.twins import complete_faces
 from boxdet_ros.tracking.axes import settle_axes
+from boxdet_ros.tracking.stills import Stall
 from boxdet_ros.tracking.tracker import Tracker
 
 
@@ -42,6 +50,9 @@ class Pipeline:
 
     def __init__(self, settings: Settings | None = None, skus: Sequence[Sku] = (), live: bool = False) -> None:
         self.settings, self.catalogue, self.tracker = settings or Settings(), Catalogue(skus), Tracker()
+        self.station = (
+            Reference(Station.load(Path(self.settings.station).expanduser())) if self.settings.station else None
+        )
         self.inspection: Inspection | None = None
         if self.settings.inspectors:
             models = [
@@ -75,50 +86,79 @@ class Pipeline:
             return rois
         return with_regions(frame, rois, self.outliner.look(*images, 0.0, view_around(frame.color, rois.xyxy), rois))
 
-    def __call__(self, frame: Frame, detections: Detections | None = None) -> Result:
-        """`detections` take the network's place. A frame that shows the camera to be wrong gives a failed result."""
-        settings, start = self.settings, perf_counter()
-        detections = self.detect(frame, detections)
-        detected = perf_counter()
+    def __call__(self, frame: Frame, detections: Detections | None = None, own: bool = False) -> Result:
+        """`detections` take the network's place, unless they are its `own`, from `detect`.
 
-        detections, fits, rejected = fit_boxes(frame, detections, self.catalogue.faces)
-        fits, pictures = among_neighbours(fits)
-        boxes, rejected = [each.box for each in fits], rejected + pictures
-        cloud = coarse_cloud(frame, boxes)
-        gravity_up = None if frame.fixed_from_camera is None else frame.fixed_from_camera[2, :3]
-        ground = find_ground(cloud, boxes, gravity_up, np.array(settings.up) if any(settings.up) else frame.up)
-        complete_faces(boxes, self.catalogue.faces)
-        complete_hidden_edges(fits, detections, cloud, frame.camera, ground)
+        A frame that shows the camera to be wrong gives a failed result.
+        """
+        start, before = perf_counter(), self.tracker
+        found = self.detect(frame, detections)
+        detected = perf_counter()
         try:
-            check_camera(frame, cloud, ground, detections, boxes, rejected, settings)
+            result, self.tracker = self._measure(frame, found)
+            views = closer_views(frame, result) if own or detections is None else []
+            if not views:
+                self.tracker.stall = Stall()
+            elif (still := self.tracker.stall.best_of(frame)) is not None:
+                result = self._persist(still, views, before) or result
         except FrameError as error:
             return Result.failed(frame.header, error)
-        fitted = perf_counter()
+        if frame.target_from_camera is not None:
+            result = result.moved(self.settings.target_frame, frame.target_from_camera)
+        total, detect, fit = 1e3 * (perf_counter() - start), 1e3 * (detected - start), result.timing_ms["fit"]
+        return replace(result, timing_ms={"detect": detect, "fit": fit, "plan": total - detect - fit, "total": total})
 
-        space = self.tracker.update(boxes, frame, ground.up)
-        for box in self.catalogue.identify(boxes, space.view, ground):
+    def _persist(self, frame: Frame, views: list[View], before: Tracker) -> Result | None:
+        """The first of these looks that gives a pick."""
+        latest, images = self.tracker, (frame.color, Depth(frame.depth, frame.camera.fx))
+        for view in views:
+            self.tracker = before
+            with suppress(FrameError):
+                found = self.detect(frame, self.detector.look(*images, self.settings.min_score, view))
+                result, self.tracker = self._measure(frame, found)
+                if any(box.pickable for box in result.boxes):
+                    self.tracker.stall.succeeded()
+                    return result
+        self.tracker = latest
+        return None
+
+    def _measure(self, frame: Frame, detections: Detections) -> tuple[Result, Tracker]:
+        """From regions to picks, in the camera frame; and the tracker as that leaves it."""
+        settings, tracker, station, start = self.settings, self.tracker.at(frame), self.station, perf_counter()
+        tracker.picks.look(frame, settings.on_demand)
+        learned = tracker.picks.products
+
+        detections, fits, rejected = fit_boxes(frame, detections, self.catalogue.faces, learned.faces(2))
+        fits, fixtures = station.without_fixtures(fits) if station else (fits, [])
+        fits, pictures = among_neighbours(fits)
+        boxes, rejected = [each.box for each in fits], rejected + fixtures + pictures
+        cloud = coarse_cloud(frame, boxes)
+        compared = station.compare(frame, cloud) if station else None
+        gravity_up = None if frame.fixed_from_camera is None else frame.fixed_from_camera[2, :3]
+        ground = find_ground(cloud, boxes, gravity_up, np.array(settings.up) if any(settings.up) else frame.up)
+        ground = station.ground(ground) if station else ground
+        complete_faces(boxes, self.catalogue.faces, learned.faces(1))
+        complete_hidden_edges(fits, detections, cloud, frame.camera, ground)
+        check_camera(frame, cloud, ground, detections, boxes, rejected, settings)
+        timing_ms = {"fit": 1e3 * (perf_counter() - start)}
+
+        space = tracker.update(boxes, frame, ground.up)
+        for box in self.catalogue.identify(boxes, space.view, ground) + learned.complete(boxes, space.view):
             settle_axes(box, ground.up, box.rotation)
-        boxes, sheets = without_sheets(boxes, frame)
-        boxes, rejected = plan_picks(frame, space, boxes, ground, settings), rejected + sheets
+        boxes, sheets, cloud = without_sheets(boxes, frame, cloud)
+        around = Surroundings.of(frame, cloud, ground, compared, boxes)
+        boxes, covered = clear_of(around.sheet, boxes, around.over.margin)
+        boxes, rejected = (
+            plan_picks(frame, space, boxes, around, settings, tracker.picks.stuck),
+            rejected + sheets + covered,
+        )
         if self.inspection is not None:
             boxes = self.inspection.apply(frame, boxes)
-        scene, unexplained_m2 = account(frame, space, cloud, ground, boxes, rejected, settings)
-        frame_id, target_from_camera = frame.header.frame_id, np.eye(4)
-        if frame.target_from_camera is not None:
-            frame_id, target_from_camera = settings.target_frame, frame.target_from_camera
-            boxes = [box.moved(target_from_camera) for box in boxes]
-        end = perf_counter()
-
-        seconds = {"detect": detected - start, "fit": fitted - detected, "plan": end - fitted, "total": end - start}
-        timing_ms = {stage: 1e3 * value for stage, value in seconds.items()}
-        return Result(
-            frame.header,
-            frame_id,
-            detections,
-            boxes,
-            rejected,
-            unexplained_m2,
-            target_from_camera,
-            timing_ms,
-            scene=scene,
+        left = account(frame, space, around, boxes, rejected, volumes(settings.workspace, frame))
+        tracker.picks.note(frame, boxes, ground.up, left.scene == "empty")
+        result = Result(
+            frame.header, frame.header.frame_id, detections, boxes, rejected, left.area, timing_ms=timing_ms
         )
+        return replace(
+            result, scene=left.scene, surfaces=around.surfaces, last_pick=tracker.picks.last, in_the_way=left.in_the_way
+        ), tracker

@@ -72,7 +72,7 @@ def files_read(args: Namespace) -> Iterator[Path]:
     """Every file that `outcomes` may read; some need not exist."""
     settings = settings_from(args)
     yield from filter(None, (args.input, args.input / "camera.json", args.rois, args.config))
-    yield Path(settings.catalogue).expanduser()
+    yield from (Path(name).expanduser() for name in (settings.catalogue, settings.station))
     for model in (settings.model, *settings.inspectors):
         yield from model_files(model)
     for folder in filter(Path.is_dir, (args.input, args.input / "images")):
@@ -123,7 +123,7 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
         frame, found, ms = step
         if not bag:
             pipeline.tracker.reset()
-        result = pipeline(frame, found)
+        result = pipeline(frame, found, own=rois is None)
         if result.status != "ok":
             yield Outcome(result)
             continue

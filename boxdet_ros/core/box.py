@@ -15,11 +15,21 @@ _MUTABLE = (list, np.ndarray)
 
 @dataclass(frozen=True)
 class Grasp:
-    """Origin on the surface; the columns of `rotation` are x along the face's longer edge, y, and z into the box."""
+    """Origin on the surface; the columns of `rotation` are x along the face's longer edge, y, and z into the box.
+
+    `cups` are the places in the setting of those to switch on, and `along` the ids of further boxes that they lift.
+    """
 
     position: Array
     rotation: Array
     quality: float
+    cups: tuple[int, ...] = ()
+    along: tuple[str, ...] = ()
+
+    def moved(self, transform: Array) -> "Grasp":
+        """A copy in another frame, given `other_from_own` (4, 4)."""
+        turn = transform[:3, :3]
+        return Grasp(turn @ self.position + transform[:3, 3], turn @ self.rotation, self.quality, self.cups, self.along)
 
 
 @dataclass(frozen=True)
@@ -38,7 +48,8 @@ class Box:
     Faces are numbered 2 * axis + side, the low side first. `face_sigma` (3, 2) is each face's standard deviation along
     its normal, and `main_face` the one that the camera saw best. `tolerance` is how far depth may stray from a face.
     `reasons` say why the box must not be picked:
-    each is a `Reason`, or the label of an inspector's finding.
+    each is a `Reason`, or the label of an inspector's finding. It is `familiar` if its main face is that of a SKU, of a
+    carton that was picked, or of several others in the frame.
     """
 
     label: str
@@ -53,6 +64,7 @@ class Box:
     main_face: int
     tolerance: float
     id: str = ""
+    familiar: bool = False
     skus: list[str] = field(default_factory=list)
     rests_on: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
@@ -123,9 +135,7 @@ class Box:
             position=turn @ self.position + shift,
             rotation=turn @ self.rotation,
             rotation_covariance=turn @ self.rotation_covariance @ turn.T,
-            grasps=[
-                Grasp(turn @ grasp.position + shift, turn @ grasp.rotation, grasp.quality) for grasp in self.grasps
-            ],
+            grasps=[grasp.moved(transform) for grasp in self.grasps],
         )
         return other
 

@@ -48,6 +48,11 @@ class Camera:
         """(..., 3) metres in the camera frame to (..., 2) pixels, with no distortion."""
         return np.asarray(points[..., :2] / points[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy))
 
+    def back_project(self, pixels: Array, z: Array | float) -> Array:
+        """(..., 2) pixels at these Z to (..., 3) points in the camera frame."""
+        sight = (pixels - (self.cx, self.cy)) / (self.fx, self.fy)
+        return np.asarray(np.concatenate([sight, np.ones_like(sight[..., :1])], axis=-1) * np.asarray(z)[..., None])
+
     def points(self, depth: Array, stride: int = 1) -> Array:
         """(H, W) Z in metres to (H / stride, W / stride, 3) points in the camera frame."""
         z = depth[::stride, ::stride]

@@ -18,6 +18,11 @@ class Reason(str, Enum):
     DUPLICATE = "duplicate"
     FLAT = "flat"
     SHEET = "sheet"
+    UNDER_SHEET = "under_sheet"
+    STATION = "station"
+
+    # Material that has no RoI.
+    UNEXPLAINED = "unexplained"
 
     # The fit doubts a box.
     CUT_BY_BORDER = "cut_by_border"
@@ -33,6 +38,7 @@ class Reason(str, Enum):
     SIZE_LIMIT = "size_limit"
     OUTSIDE_WORKSPACE = "outside_workspace"
     EXCLUDED = "excluded"
+    UNLISTED = "unlisted"
     NOT_INSPECTED = "not_inspected"
 
     # There is no grasp.

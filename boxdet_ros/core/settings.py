@@ -40,6 +40,7 @@ class Settings:
         (0.0,) * 3, "Rough up (within 30 degrees) in the camera frame, used when there is no fixed frame.", length=3
     )
     catalogue: str = _setting("", "Path of a YAML list of known carton sizes; empty for none.")
+    station: str = _setting("", "Path of the empty station's reference, from `boxdet setup`; empty for none.")
     gripper: str = _setting("suction", "Which grasps are planned.", choices=("suction", "dual_arm"))
     order: str = _setting("highest", "Which pick comes first.", choices=("highest", "nearest", "direction"))
     order_direction: Numbers = _setting((1.0, 0.0, 0.0), "With order `direction`, picks advance this way.", length=3)

@@ -23,6 +23,14 @@ def as_solids(boxes: Sequence[Box]) -> Array:
     return solids
 
 
+def carried(solids: Array, transform: Array) -> Array:
+    """(N, 5, 3) solids in another frame, given `other_from_own` (4, 4)."""
+    solids = solids.copy()
+    solids[:, :4] = solids[:, :4] @ transform[:3, :3].T
+    solids[:, 3] += transform[:3, 3]
+    return solids
+
+
 @compiled
 def part_of(solids: Array, i: int, low: Vector, high: Vector) -> Array:
     """(1, 5, 3) the solid between two corners given in the coordinates of solid `i`."""

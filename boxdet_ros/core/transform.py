@@ -48,3 +48,10 @@ def quaternion(rotation: Array) -> list[float]:
     row = rows[max(range(4), key=lambda i: rows[i][i])]
     norm = math.copysign(math.hypot(*row), row[3])
     return [value / norm for value in row]
+
+
+def level_axes(up: Array) -> Array:
+    """(3, 3) rotation whose third column is `up`, and whose first is as near as can be to x, or else to y."""
+    x = np.eye(3)[int(abs(up[0]) > 0.9)]
+    (a, b, c), (d, e, f) = ((x - up * (up @ x)) / math.sqrt(1 - (up @ x) ** 2)).tolist(), up.tolist()
+    return np.array([[a, e * c - f * b, d], [b, f * a - d * c, e], [c, d * b - e * a, f]])

@@ -1,6 +1,7 @@
 """Which boxes may be picked, and in what order."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,9 +16,10 @@ from boxdet_ros.picking.grasps import dual_arm, suction
 from boxdet_ros.picking.stacking import mark_loads
 from boxdet_ros.scene.ground import Ground
 from boxdet_ros.scene.space import Space
+from boxdet_ros.scene.surroundings import Surroundings
 
 _STEEP = math.cos(math.radians(12))  # a direction this near the vertical gives no heading
-_TIE = 0.02  # picks this close in the chosen order are equal, and the one known longest goes first
+_TIE = 0.02  # picks this close in the chosen order are equal: familiar ones go first, then those known longest
 
 
 def volumes(numbers: tuple[float, ...], frame: Frame) -> Array:
@@ -48,7 +50,7 @@ def _robot(frame: Frame, ground: Ground, up: Array) -> tuple[Array, float | None
     return forward / np.linalg.norm(forward), level
 
 
-def _ordered(boxes: list[Box], frame: Frame, up: Array | None, settings: Settings) -> list[Box]:
+def _ordered(boxes: list[Box], frame: Frame, up: Array | None, settings: Settings, stuck: Sequence[str]) -> list[Box]:
     target_from_camera = np.eye(4) if frame.target_from_camera is None else frame.target_from_camera
 
     def rank(box: Box) -> float:
@@ -61,20 +63,27 @@ def _ordered(boxes: list[Box], frame: Frame, up: Array | None, settings: Setting
             else math.hypot(*place)
         )
 
-    ranked, leader = [], (False, -math.inf)
-    for barred, value, number, box in sorted((not box.pickable, rank(box), int(box.id), box) for box in boxes):
-        leader = leader if barred == leader[0] and value - leader[1] < _TIE else (barred, value)
-        ranked.append((leader, number, box))
-    return [box for _, _, box in sorted(ranked)]
+    ranked, leader, turns = [], ((False, 0), -math.inf), {name: turn for turn, name in enumerate(stuck, 1)}
+    for group, value, number, box in sorted(
+        ((not box.pickable, turns.get(box.id, 0)), rank(box), int(box.id), box) for box in boxes
+    ):
+        leader = leader if group == leader[0] and value - leader[1] < _TIE else (group, value)
+        ranked.append((leader, not box.familiar, number, box))
+    return [box for *_, box in sorted(ranked)]
 
 
-def plan_picks(frame: Frame, space: Space, boxes: list[Box], ground: Ground, settings: Settings) -> list[Box]:
-    """Fill each tracked box's reasons and grasps, and return the boxes with the best pick first."""
-    up = ground.up
+def plan_picks(
+    frame: Frame, space: Space, boxes: list[Box], around: Surroundings, settings: Settings, stuck: Sequence[str]
+) -> list[Box]:
+    """Fill each tracked box's reasons and grasps, and return the boxes with the best pick first.
+
+    Those that were `stuck` when they were tried come after the other picks.
+    """
+    ground, up = around.ground, around.ground.up
     if up is None:
         for box in boxes:
             box.reasons.append(Reason.UP_UNKNOWN)
-        return _ordered(boxes, frame, up, settings)
+        return _ordered(boxes, frame, up, settings, stuck)
     solids, workspace, exclusions = (
         as_solids(boxes),
         volumes(settings.workspace, frame),
@@ -103,4 +112,4 @@ def plan_picks(frame: Frame, space: Space, boxes: list[Box], ground: Ground, set
             box.reasons.append(outcome)
         else:
             box.grasps = outcome
-    return _ordered(boxes, frame, up, settings)
+    return _ordered(boxes, frame, up, settings, stuck)

@@ -139,7 +139,7 @@ def _load(view: View, boxes: list[Box], solids: Array, i: int) -> Reason | None:
 def _may_run_on(view: View, boxes: list[Box], solids: Array, i: int) -> bool:
     """From above, the free part of a half-covered carton looks just like a whole carton beside a taller one."""
     box = boxes[i]
-    if box.skus or _elevation(box) < _TOP_IN_VIEW:
+    if box.skus or box.familiar or _elevation(box) < _TOP_IN_VIEW:
         return False
     reach = max(_ABUTTING, 2 * EDGE_PX * float(box.position[2]) / view.k[0])
     margin = max(_THINNEST, 1.5 * box.tolerance)

@@ -27,18 +27,18 @@ class Fitted(NamedTuple):
 
 
 def fit_boxes(
-    frame: Frame, detections: Detections, listed: Array = _NO_FACES
+    frame: Frame, detections: Detections, listed: Array = _NO_FACES, learned: Array = _NO_FACES
 ) -> tuple[Detections, list[Fitted], list[Rejection]]:
-    """Fit each detection, which must have a region. `listed` (N, 2) are the catalogue's faces.
+    """Fit each detection, which must have a region. `listed` (N, 2) are the catalogue's faces, and `learned` those of cartons that were picked.
 
     Returns the detections as sizes and occlusions have regrouped them, their boxes, and those that gave none.
     """
     if not len(detections):
         return detections, [], []
     draft = Draft(frame, detections)
-    join_across_seams(draft, listed)
+    join_across_seams(draft, np.vstack([listed, learned]))
     boxes = [part.verdict for part in draft.parts if isinstance(part.verdict, Box)]
-    known = listed if len(listed) or not draft.drawn else repeated_faces(boxes)
+    known = np.vstack([listed if len(listed) or not draft.drawn else repeated_faces(boxes), learned])
     tile_surfaces(draft, known)
     if draft.drawn:
         join_pieces(draft, known)

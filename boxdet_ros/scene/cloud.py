@@ -13,7 +13,6 @@ from boxdet_ros.core.jit import compiled
 from boxdet_ros.core.pixels import cross, dot, moved, ray, scaled
 from boxdet_ros.core.solids import as_solids, outside_by, window
 
-_POINTS = 10_000
 _MAX_BEND = 0.012  # of the depth; more is a step, or the gap between two cartons
 
 
@@ -73,9 +72,9 @@ def _sample(depth: Array, k: Pinhole, stride: int, solids: Array, margins: Array
     return Cloud(points, normals, owners, stride)
 
 
-def coarse_cloud(frame: Frame, boxes: list[Box]) -> Cloud:
-    """About 10,000 points, whatever the image's size."""
-    stride = max(1, round(math.sqrt(frame.depth.size / _POINTS)))
+def coarse_cloud(frame: Frame, boxes: list[Box], count: int = 10_000) -> Cloud:
+    """About `count` points, whatever the image's size."""
+    stride = max(1, round(math.sqrt(frame.depth.size / count)))
     return _sample(
         frame.depth, frame.camera.intrinsics, stride, as_solids(boxes), np.array([2 * box.tolerance for box in boxes])
     )

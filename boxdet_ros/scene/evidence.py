@@ -1,15 +1,19 @@
 """Whether this frame bears out what memory or the catalogue says of a box."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
+from boxdet_ros.core.jit import compiled
+from boxdet_ros.core.pixels import combine, moved, row, scaled
 from boxdet_ros.core.solids import as_solids
-from boxdet_ros.scene.space import EDGE_PX, View, as_vector, survey
+from boxdet_ros.scene.space import EDGE_PX, FREE, HIDDEN, SURFACE, View, as_vector, state_at, survey
 
 _SEEN_THROUGH = 0.1  # of the far end of the box
 _END = 0.03
-_GONE = 0.5  # of a face
+_GRID, _INNER = 7, 0.8  # looks along a face, and the share of it that they span
 _LOOKS, _CONTRAST, _ACROSS, _REPEATS = 24, 0.05, 0.8, 0.5  # columns; of a mark; share of a line; correlation
 
 
@@ -25,11 +29,30 @@ def seen_through(view: View, box: Box, axis: int, size: float) -> bool:
     return survey(view, as_solids([box])[0], as_vector(near), as_vector(far), -1, margin).free > _SEEN_THROUGH
 
 
-def is_gone(view: View, solid: Array, face: int, tolerance: float) -> bool:
-    """Whether the camera sees through the place where a face of a (5, 3) solid was."""
-    low, high = (-solid[4]).tolist(), solid[4].tolist()
-    low[face // 2] = high[face // 2] = (high if face % 2 else low)[face // 2]
-    return survey(view, solid, as_vector(low), as_vector(high), face, 2 * tolerance).free > _GONE
+class FaceStates(NamedTuple):
+    """(N,) shares of each face's place that are seen through, seen as a surface, behind something, or have no depth."""
+
+    free: Array
+    surface: Array
+    hidden: Array
+    unknown: Array
+
+
+@compiled
+def face_states(view: View, solids: Array, faces: Array, margins: Array) -> FaceStates:
+    """What a view says of one face of each of (N, 5, 3) solids, short of its rim."""
+    shares = np.zeros((4, len(solids)))
+    for n in range(len(solids)):
+        solid, c, sign = solids[n], faces[n] // 2, 2.0 * (faces[n] % 2) - 1
+        a, b = (c + 1) % 3, (c + 2) % 3
+        for look in range(_GRID * _GRID):
+            x, y = _INNER * (2 * (look % _GRID) / (_GRID - 1) - 1), _INNER * (2 * (look // _GRID) / (_GRID - 1) - 1)
+            place = combine(
+                row(solid, a), x * solid[4, a], row(solid, b), y * solid[4, b], row(solid, c), sign * solid[4, c]
+            )
+            state = state_at(view, moved(place, row(solid, 3), 1.0), scaled(row(solid, c), sign), margins[n])[0]
+            shares[0 if state == FREE else 1 if state == SURFACE else 2 if state == HIDDEN else 3, n] += 1 / _GRID**2
+    return FaceStates(shares[0], shares[1], shares[2], shares[3])
 
 
 def may_be_a_stack(view: View, box: Box) -> bool:

@@ -26,12 +26,14 @@ _STANDS_ON_PALLET = 0.18
 class Ground:
     """`up` (3,) in the camera frame, None if ambiguous.
 
-    Of the large `planes` that no box lies on, largest first, `floor` is the lowest level one.
+    Of the large `planes` that no box lies on, largest first, `floor` is the lowest level one. A station's
+    `support` is the plane `up . p = support`.
     """
 
     up: Array | None
     floor: Plane | None
     planes: Sequence[Plane]
+    support: float | None = None
 
     @property
     def level(self) -> float | None:

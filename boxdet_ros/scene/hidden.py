@@ -17,7 +17,7 @@ from boxdet_ros.fit.survey import AT_SEAM, IN_THE_OPEN, ON_SURFACE
 from boxdet_ros.scene.boxes import Fitted
 from boxdet_ros.scene.cloud import Cloud
 from boxdet_ros.scene.ground import Ground
-from boxdet_ros.scene.levels import ALIKE, BARE, BESIDE, LEVEL, UNDER, Level, levels_beside
+from boxdet_ros.scene.levels import ALIKE, BARE, BESIDE, LEVEL, SECTORS, UNDER, Level, levels_beside
 
 SPAN = 2.5  # standard deviations at which the furthest candidate lies
 _ADJACENT = 0.12  # a surface seen no nearer than this may not be the one that the box stands on
@@ -46,6 +46,12 @@ def _votes(level: Level) -> float:
 
 def _support(levels: list[Level]) -> Level | None:
     return max((level for level in levels if level.kind != BESIDE), key=_votes, default=None)
+
+
+def _down_to(drop: float, levels: list[Level], least: float) -> list[Level]:
+    """The levels above a station's support, which lies `drop` below the top; then that, in place of any near or below."""
+    above = [level for level in levels if level.drop < drop - 2 * _MIN_HEIGHT and level.kind != BARE]
+    return [*above, Level(drop, 0.0, BARE, SECTORS // 4, True)] if drop > least else levels
 
 
 def _ends_at_foot(each: Fitted, neighbour: Box | None, levels: list[Level]) -> bool:
@@ -150,6 +156,8 @@ def complete_hidden_edges(
         least, levels = max(_MIN_HEIGHT + box.tolerance, 0.75 * seen - 2 * min(sigma, _SAME_FACE)), []
         if level[i]:
             levels = levels_beside(cloud, camera.intrinsics, regions, solids, i, alike[i], least, box.tolerance)
+        if level[i] and ground.support is not None:
+            levels = _down_to(float(box.face_centre(MAIN_FACE) @ up) - ground.support, levels, least)
         neighbour = by_number.get(foot.neighbour)
         sharp = sigma <= _SHARP and seen > _MIN_HEIGHT
         if sharp and _ends_at_foot(each, neighbour, levels):

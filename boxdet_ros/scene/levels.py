@@ -18,7 +18,7 @@ LEVEL = math.cos(math.radians(20))
 _SEARCH = 0.25  # how far beside a box its support is looked for
 _NEAR = 0.03  # points this little beyond the nearest help to measure its level
 _MIN_POINTS = 4
-_SECTORS = 16  # around the box, four to a side
+SECTORS = 16  # around the box, four to a side
 # What a surface is: no carton; a carton that reaches under the box; one with the same face, as in the next column of a
 # pack; or another carton, which only stands beside it.
 BARE, UNDER, ALIKE, BESIDE = range(4)
@@ -44,7 +44,7 @@ def levels_beside(
     solid, stride = solids[n], cloud.stride
     normal, centre = row(solid, 2), row(solid, 3)
     x1, y1, x2, y2 = window(solid, k, _SEARCH * 0.6, cloud.owners.shape[0] * stride, cloud.owners.shape[1] * stride)
-    drops, distances, kinds = np.full(_SECTORS, math.inf), np.full(_SECTORS, _SEARCH), np.zeros(_SECTORS, np.int64)
+    drops, distances, kinds = np.full(SECTORS, math.inf), np.full(SECTORS, _SEARCH), np.zeros(SECTORS, np.int64)
     every, count = np.empty(((x2 - x1) // stride + 1) * ((y2 - y1) // stride + 1)), 0
     for j in range(y1 // stride, y2 // stride):
         for i in range(x1 // stride, x2 // stride):
@@ -74,7 +74,7 @@ def levels_beside(
     while drops.min() < math.inf:
         highest = drops.min()
         nearest, members, tally, sides = math.inf, 0, np.zeros(4), np.zeros(4)
-        for sector in range(_SECTORS):
+        for sector in range(SECTORS):
             if drops[sector] < highest + 2.5 * tolerance:
                 nearest, drops[sector] = min(nearest, distances[sector]), math.inf
                 tally[kinds[sector]] += 1

@@ -1,6 +1,6 @@
 """The large planes in a grid of points."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from boxdet_ros.core.jit import compiled, compiled_inline
 from boxdet_ros.core.pixels import Vector, cross, dot, moved, row, scaled
 from boxdet_ros.fit.plane import plane_tolerance, solve_plane
 
+Length = TypeVar("Length", float, Array)
 _SEEDS = 5  # along each side of the grid
 _EDGE_ON = 0.15  # a plane that passes this near the camera, over its range, is a seed across a step in depth
 _TYPICAL_NOISE = 0.001  # at 1 m; it grows with Z squared
@@ -23,9 +24,9 @@ class Plane(NamedTuple):
     share: float
 
 
-def typical_tolerance(z: float) -> float:
+def typical_tolerance(z: Length) -> Length:
     """How far a point at this Z may lie off its plane, where the noise has not been measured."""
-    return plane_tolerance(_TYPICAL_NOISE * z * z, z)
+    return plane_tolerance.py_func(_TYPICAL_NOISE * z * z, z)  # type: ignore[attr-defined]
 
 
 @compiled_inline

@@ -51,18 +51,20 @@ def _complete(box: Box, faces: Array, source: Source) -> bool:
     return bool(len(like))
 
 
-def complete_faces(boxes: list[Box], listed: Array) -> None:
+def complete_faces(boxes: list[Box], listed: Array, learned: Array) -> None:
     """Complete edges, and settle the extent of a box that has a known face.
 
-    The boxes have their main faces on +z, and `listed` (N, 2) are the catalogue's faces.
+    The boxes have their main faces on +z. `listed` (N, 2) are the catalogue's faces, and `learned` those of picks.
     """
     seen = whole_faces(boxes)
-    for box in boxes:
-        if Reason.AMBIGUOUS in box.reasons and "assumed" not in box.size_source[:2]:
-            same = [(np.abs(faces - np.sort(box.size[:2])) < slack(box)).all(axis=1).sum() for faces in (listed, seen)]
-            if same[0] or same[1] >= _REPEATS - 1:
-                box.reasons.remove(Reason.AMBIGUOUS)
-        if "assumed" in box.size_source[:2] and (
-            _complete(box, listed, "catalogue") or _complete(box, seen, "learned")
-        ):
+    faces = np.sort(np.reshape([box.size[:2] for box in boxes], (-1, 1, 2)), axis=2)
+    slacks = np.reshape([slack(box) for box in boxes], (-1, 1))
+    known, twins = (
+        (np.abs(faces - others).max(axis=2) < slacks).sum(axis=1) for others in (np.vstack([listed, learned]), seen)
+    )
+    for box, familiar, others in zip(boxes, known > 0, twins.tolist(), strict=True):
+        if "assumed" not in box.size_source[:2]:
+            box.familiar = bool(familiar) or others - (not box.reasons) >= _REPEATS - 1
+            box.reasons = [reason for reason in box.reasons if reason != Reason.AMBIGUOUS or not box.familiar]
+        elif _complete(box, listed, "catalogue") or _complete(box, np.vstack([seen, learned]), "learned"):
             box.reasons = [reason for reason in box.reasons if reason != Reason.CUT_BY_BORDER]

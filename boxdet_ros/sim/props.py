@@ -42,6 +42,12 @@ def pallet(rng: np.random.Generator, length: float, width: float, x: float = 0.0
     return _parts(rigid(np.eye(3), (x, y, 0)), parts, "wood" if rng.random() < 0.85 else "plastic", new_look(rng))
 
 
+def closed_deck(rng: np.random.Generator, length: float, width: float) -> Solid:
+    """A wooden pallet with no slits."""
+    size = np.array([length, width, PALLET_HEIGHT])
+    return Solid(standing(0, 0, 0.0002, size), size, "wood", new_look(rng))
+
+
 def shelf(rng: np.random.Generator, height: float, width: float, depth: float) -> list[Solid]:
     """One level of racking, with its uprights; the front is at x = 0."""
     beam = rng.uniform(0.03, 0.1)

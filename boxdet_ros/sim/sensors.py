@@ -65,6 +65,14 @@ SENSORS: dict[str, Callable[[Array, Camera, Rng], Array]] = {
 }
 
 
+def roughened(depth: Array, rng: Rng) -> Array:
+    """Exact Z with what a real camera adds to its noise: rounded edges, waves, and up to a pixel of misregistration."""
+    soft = cv2.GaussianBlur(depth, (0, 0), 1.2)
+    depth = np.where(np.abs(soft - depth) < 0.008 * depth, soft, depth)
+    depth *= 1 + 0.0007 * smooth_noise(rng, len(depth), depth.shape[1], (40, 40))
+    return np.roll(depth, rng.integers(-1, 2, 2).tolist(), (0, 1))
+
+
 def measure(depth: Array, sensor: str, camera: Camera, rng: Rng) -> Array:
     """Exact Z in metres to the named sensor's (H, W) uint16 millimetres, 0 where it has no reading."""
     in_range = (depth > 0) & (depth < _RANGE)

@@ -12,7 +12,7 @@ from boxdet_ros.sim.layouts import make_scene
 from boxdet_ros.sim.realism import weather
 from boxdet_ros.sim.render import NO_PHOTOS, render
 from boxdet_ros.sim.scene import Scene
-from boxdet_ros.sim.sensors import expose, measure
+from boxdet_ros.sim.sensors import expose, measure, roughened
 from boxdet_ros.sim.textures import Photos
 from boxdet_ros.sim.truth import Carton, cartons_in_view
 
@@ -39,11 +39,17 @@ def pinhole(width: int, height: int, focal_share: float = 0.8) -> Camera:
 
 
 def shoot(
-    scene: Scene, camera: Camera, sensor: str | None, rng: np.random.Generator, photos: Photos = NO_PHOTOS
+    scene: Scene,
+    camera: Camera,
+    sensor: str | None,
+    rng: np.random.Generator,
+    photos: Photos = NO_PHOTOS,
+    rough: bool = False,
 ) -> Shot:
     """Render a scene and add the camera's faults. With no `sensor` it is a training picture, and is weathered."""
     view = render(scene, camera, photos)
-    depth_mm = measure(view.depth, sensor, camera, rng) if sensor else np.empty((0, 0), np.uint16)
+    depth = roughened(view.depth, rng) if rough else view.depth
+    depth_mm = measure(depth, sensor, camera, rng) if sensor else np.empty((0, 0), np.uint16)
     color = view.color if sensor else weather(scene, view, rng)
     return Shot(scene, camera, expose(color, rng), depth_mm, cartons_in_view(scene, camera, view))
 

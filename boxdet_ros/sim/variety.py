@@ -54,6 +54,8 @@ def _dressed(layout: str, rng: Rng, camera: Camera) -> Scene:
         replace(solid, material="retail") if solid.material == "carton" and solid.look % 100 < 70 * share**4 else solid
         for solid in solids
     ]
+    if layout in ("pallet", "mixed") and rng.random() < 0.25:
+        solids = [props.closed_deck(rng, 1.2, rng.uniform(0.8, 1.05)), *solids]
     if layout in ("pallet", "mixed", "conveyor", "floor", "close"):
         solids = props.oddments(rng, int(rng.integers(5)), 0.9, 1.4, 0.45) + solids
     for _ in range(rng.choice([0, 0, 0, 0, 1, 2]) if scene.cartons else 0):

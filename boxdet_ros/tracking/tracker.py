@@ -1,28 +1,34 @@
 """Ids that hold from frame to frame, and sizes fused over views. A box that is not seen is never published."""
 
+import copy
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.frame import Frame
-from boxdet_ros.core.solids import as_solids
-from boxdet_ros.scene.evidence import is_gone
+from boxdet_ros.core.solids import as_solids, carried
+from boxdet_ros.core.transform import invert
+from boxdet_ros.scene.evidence import face_states
 from boxdet_ros.scene.space import Space
 from boxdet_ros.tracking.axes import settle_axes
 from boxdet_ros.tracking.fusion import Edge, fuse_edge
 from boxdet_ros.tracking.matching import match
+from boxdet_ros.tracking.picks import Picks
+from boxdet_ros.tracking.stills import Stall
+from boxdet_ros.tracking.vanished import pose_of
 from boxdet_ros.tracking.views import RecentViews
 
 _DROPOUT_NS, _DROPOUT_FRAMES = 1_000_000_000, 3  # a track ends once it has gone unseen for both
 _SWAP_NS = 2_000_000_000  # unwatched for longer, a carton may have been swapped for one with the same face
 _MEMORY_NS = 30_000_000_000  # and after this, even its id is in doubt
 _REWIND_NS = 1_000_000_000  # a frame that is older by less merely came late
+_GONE = 0.5  # of a face, seen through
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Track:
     """`solid` (5, 3) is in the fixed frame; `face_sigma` (3, 2) and `edges` follow its axes."""
 
@@ -52,20 +58,24 @@ class Tracker:
         self.reset()
 
     def reset(self) -> None:
-        """Forget every box and view. Ids are not used again."""
+        """Forget every box, view and learned size. Ids are not used again."""
         self._tracks: list[_Track] = []
-        self._views = RecentViews()
+        self._views, self.picks, self.stall = RecentViews(), Picks(), Stall()
+
+    def at(self, frame: Frame) -> "Tracker":
+        """A copy to take this frame with, which leaves this one as it is. Time that has gone back resets it."""
+        other = copy.copy(self)
+        other._views, other.picks = copy.copy(self._views), copy.copy(self.picks)
+        if frame.header.stamp_ns < self._stamp_ns - _REWIND_NS:
+            other.reset()
+        return other
 
     def update(self, boxes: list[Box], frame: Frame, up: Array | None) -> Space:
         """Give each box (in the camera frame) its id, steady axes and fused size. Returns what is known of space."""
-        now, pose = frame.header.stamp_ns, np.eye(4) if frame.fixed_from_camera is None else frame.fixed_from_camera
-        if now < self._stamp_ns - _REWIND_NS:
-            self.reset()
+        now, pose = frame.header.stamp_ns, pose_of(frame)
         self._stamp_ns, space = now, self._views.space(frame)
         tracks = [track for track in self._tracks if track.lives(now)]
-        known = np.array([track.solid for track in tracks]).reshape(-1, 5, 3)
-        known[:, 3] -= pose[:3, 3]
-        known[:, :4] = known[:, :4] @ pose[:3, :3]
+        known = carried(np.array([track.solid for track in tracks]).reshape(-1, 5, 3), invert(pose))
         seconds = np.array([track.unseen_ns(now) / 1e9 for track in tracks])
         matches, claimed = match(boxes, known, np.array([track.face_sigma for track in tracks]), seconds)
 
@@ -82,16 +92,16 @@ class Tracker:
         # A track ends, too, where another box now stands in its place.
         local = np.einsum("bij,tbj->tbi", solids[:, :3], known[:, None, 3] - solids[:, 3])
         claimed |= set(np.flatnonzero((np.abs(local) < solids[:, 4]).all(axis=2).any(axis=1)).tolist())
-        solids[:, :4] = solids[:, :4] @ pose[:3, :3].T
-        solids[:, 3] += pose[:3, 3]
+        rows = [j for j in range(len(tracks)) if j not in claimed]
+        faces, margins = (
+            np.array([tracks[j].main_face for j in rows], int),
+            np.array([2 * tracks[j].tolerance for j in rows]),
+        )
+        gone = face_states(space.view, known[rows], faces, margins).free > _GONE
         self._tracks = [
-            track
-            for j, track in enumerate(tracks)
-            if j not in claimed and not is_gone(space.view, known[j], track.main_face, track.tolerance)
+            replace(tracks[j], missed=tracks[j].missed + 1) for j, ends in zip(rows, gone, strict=True) if not ends
         ]
-        for track in self._tracks:
-            track.missed += 1
-        for box, solid, shown in zip(boxes, solids, stamps, strict=True):
+        for box, solid, shown in zip(boxes, carried(solids, pose), stamps, strict=True):
             edges = map(Edge, box.size.tolist(), map(max, box.face_sigma.tolist()), box.size_source, shown)
             self._tracks.append(
                 _Track(box.id, solid, box.face_sigma.copy(), list(edges), box.main_face, box.tolerance, now)

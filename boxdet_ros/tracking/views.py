@@ -1,8 +1,7 @@
 """Recent views from other places, which show space that is hidden now."""
 
+import math
 from typing import NamedTuple
-
-import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.frame import Frame
@@ -35,6 +34,6 @@ class RecentViews:
         space = Space(view, [(kept.view, invert(kept.fixed_from_camera) @ pose) for kept in self._kept])
         # The newest view gives way to this one, until it is far enough from the one before it.
         places = [kept.fixed_from_camera[:3, 3] for kept in self._kept[:2]]
-        repeats = len(places) == 2 and np.linalg.norm(places[0] - places[1]) < _APART
-        self._kept[: int(repeats)] = [_Kept(view, pose, now)]
+        repeats = len(places) == 2 and math.dist(*places) < _APART
+        self._kept = [_Kept(view, pose, now), *self._kept[repeats:]]
         return space

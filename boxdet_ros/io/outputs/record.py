@@ -2,12 +2,14 @@
 
 import json
 import math
+from dataclasses import asdict
 from typing import Any
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.core.box import Box
+from boxdet_ros.core.box import Box, Grasp
 from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.result import Result
+from boxdet_ros.core.surface import Surface
 from boxdet_ros.core.transform import quaternion
 
 RECORD_VERSION = 1
@@ -33,6 +35,16 @@ def _pose(position: Array, rotation: Array) -> dict[str, Any]:
     return {"position": position.round(5).tolist(), "orientation": [round(value, 8) for value in quaternion(rotation)]}
 
 
+def _grasp(grasp: Grasp) -> dict[str, Any]:
+    pose = _pose(grasp.position, grasp.rotation)
+    return {**pose, "quality": round(grasp.quality, 3), "cups": grasp.cups, "along": grasp.along}
+
+
+def _surface(surface: Surface) -> dict[str, Any]:
+    pose, size = _pose(surface.position, surface.rotation), surface.size.round(5).tolist()
+    return {"kind": surface.kind, **pose, "size": size, "grasps": list(map(_grasp, surface.grasps))}
+
+
 def _box(box: Box) -> dict[str, Any]:
     return {
         "id": box.id,
@@ -47,9 +59,7 @@ def _box(box: Box) -> dict[str, Any]:
         "pickable": box.pickable,
         "reasons": box.reasons,
         "findings": [_seen(found.label, found.score, found.roi) for found in box.findings],
-        "grasps": [
-            {**_pose(grasp.position, grasp.rotation), "quality": round(grasp.quality, 3)} for grasp in box.grasps
-        ],
+        "grasps": list(map(_grasp, box.grasps)),
     }
 
 
@@ -68,6 +78,17 @@ def record_json(result: Result) -> str:
             "detections": _detections(result.detections),
             "boxes": [_box(box) for box in result.boxes],
             "rejected": [{"roi": _pixels(rejection.roi), "reason": rejection.reason} for rejection in result.rejected],
+            "surfaces": list(map(_surface, result.surfaces)),
+            "last_pick": result.last_pick and asdict(result.last_pick),
+            "in_the_way": [
+                {
+                    "reason": each.reason,
+                    "id": each.id,
+                    "roi": _pixels(each.roi),
+                    "position": each.position.round(4).tolist(),
+                }
+                for each in result.in_the_way
+            ],
             "timing_ms": {stage: round(ms, 2) for stage, ms in result.timing_ms.items()},
         }
     )

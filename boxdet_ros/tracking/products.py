@@ -1,0 +1,100 @@
+"""The sizes that picks have taught about this load."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.box import Box
+from boxdet_ros.scene.evidence import seen_through
+from boxdet_ros.scene.hidden import SPAN
+from boxdet_ros.scene.space import View
+
+_SAME, _SPREAD = 0.008, 0.02  # like edges differ by a length plus a share
+_SIGMA = 0.003
+_REFINED = 0.02  # a measured height this near the learned one is the same, and less exact
+_MOST = 64
+
+
+@dataclass(frozen=True)
+class Product:
+    """Length, width and height as it stood, with NaN for what is not known; the `count` of cartons that showed it; and
+    how far a `rival` height lies that a carton with the same top has had.
+    """
+
+    size: Array
+    count: int = 1
+    rival: float = 0.0
+
+    def fits(self, size: Array) -> Array:
+        """(3,) whether each edge may be the same; so may one that is not known."""
+        return np.asarray(~(np.abs(self.size - size) > _SAME + _SPREAD * self.size))
+
+
+@dataclass(frozen=True)
+class Products:
+    """Newest first."""
+
+    known: tuple[Product, ...] = ()
+
+    def like(self, size: Array) -> Product | None:
+        """The one with this top or, if that is not known, with this front."""
+        edges = slice(2 + int(np.isnan(size[:2]).any()))
+        alike = (each for each in self.known if (np.isnan(each.size[:2]) == np.isnan(size[:2])).all())
+        return next((each for each in alike if each.fits(size)[edges].all()), None)
+
+    def is_column(self, size: Array) -> bool:
+        """Whether this is several of a known product on each other."""
+        like = self.like(size)
+        layers = size[2] / like.size[2] if like else math.nan
+        return bool(layers > 1.5 and abs(layers - round(layers)) < 0.1)
+
+    def taught(self, size: Array, twins: int) -> "Products":
+        """With one more carton, which had this many `twins` in view."""
+        old = self.like(size)
+        if old is None:
+            new = Product(size, 1 + (twins > 0))
+        elif old.fits(size).all():
+            mean = old.size + (size - old.size) / min(old.count + 1, 8)
+            new = replace(old, size=np.where(np.isnan(mean), np.fmax(old.size, size), mean), count=old.count + 1)
+        else:
+            # The first of the two may have been a column.
+            rival = 0.0 if Products((Product(size),)).is_column(old.size) else abs(float(size[2] - old.size[2]))
+            new = Product(size, old.count + 1, rival)
+        return Products((new, *(each for each in self.known if each is not old))[:_MOST])
+
+    def faces(self, least: int) -> Array:
+        """(N, 2) the tops, or else the fronts, of those seen at least this often; the shorter side first."""
+        sizes = [each.size[~np.isnan(each.size)][:2] for each in self.known if each.count >= least]
+        return np.sort(np.reshape(sizes, (-1, 2)), axis=1)
+
+    def complete(self, boxes: list[Box], view: View) -> list[Box]:
+        """Give like cartons the edge that this frame does not show, and return those. The boxes' z axes point up."""
+        whole = [each for each in self.known if np.isfinite(each.size).all()]
+        if not (whole and boxes):
+            return []
+        sizes, changed = np.array([each.size[order] for each in whole for order in ([0, 1, 2], [1, 0, 2])]), []
+        fitting = np.abs(np.array([box.size for box in boxes])[:, None] - sizes) < _SAME + _SPREAD * sizes
+        for box, fits in zip(boxes, fitting, strict=True):
+            axis = box.main_face // 2
+            rows = np.flatnonzero(fits[:, axis - 1] & fits[:, axis - 2])
+            if not len(rows) or "assumed" in (box.size_source[axis - 1], box.size_source[axis - 2]):
+                continue
+            size, rival = float(sizes[rows[0], axis]), max(whole[rows[0] // 2].rival, float(np.ptp(sizes[rows, axis])))
+            if not _contradicts(box, axis, size, rival, view):
+                box.resize(axis, size, _SIGMA + rival / SPAN, "learned")
+                changed.append(box)
+        return changed
+
+
+def _contradicts(box: Box, axis: int, size: float, rival: float, view: View) -> bool:
+    """Whether the frame knows better. A support only bounds a height, since like cartons may lie between."""
+    source, excess, sigma = box.size_source[axis], float(box.size[axis]) - size, float(box.face_sigma[axis].max())
+    if source == "catalogue" or (source != "assumed" and rival > SPAN * sigma):
+        return True
+    if source == "measured":
+        return sigma < _SIGMA / 2 or abs(excess) > _REFINED
+    if source == "support" and sigma < 3 * _SIGMA:
+        return abs(math.remainder(excess, size)) > _REFINED
+    return seen_through(view, box, axis, size)
