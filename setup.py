@@ -51,6 +51,7 @@ setup(
         "console_scripts": [
             "boxdet = boxdet_ros.cli.main:main",
             "detector = boxdet_ros.ros.node:main",
+            "planning_scene = boxdet_ros.ros.planning_scene:main",
             "player = boxdet_ros.ros.player:main",
             "viewer = boxdet_ros.ros.viewer:main",
         ]

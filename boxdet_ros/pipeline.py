@@ -10,10 +10,10 @@ from time import perf_counter
 import numpy as np
 
 from boxdet_ros.core.detections import Detections
-from boxdet_ros.core.errors import FrameError
+from boxdet_ros.core.errors import BoxdetError, FrameError
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.result import Result
-from boxdet_ros.core.settings import Settings
+from boxdet_ros.core.settings import FIXED, Settings
 from boxdet_ros.core.sku import Sku
 from boxdet_ros.core.station import Station
 from boxdet_ros.detection.detector import Detector
@@ -27,18 +27,16 @@ from boxdet_ros.picking.stalls import closer_views
 from boxdet_ros.scene.boxes import fit_boxes
 from boxdet_ros.scene.catalogue import Catalogue
 from boxdet_ros.scene.checks import check_camera
-from boxdet_ros.scene.cloud import coarse_cloud
-from boxdet_ros.scene.ground import find_ground
 from boxdet_ros.scene.hidden import complete_hidden_edges
 from boxdet_ros.scene.neighbours import among_neighbours
 from boxdet_ros.scene.rois import with_regions
-from boxdet_ros.scene.sheets import clear_of, without_sheets
 from boxdet_ros.scene.station import Reference
 from boxdet_ros.scene.surroundings import Surroundings
 from boxdet_ros.scene.twins import complete_faces
 from boxdet_ros.tracking.axes import settle_axes
 from boxdet_ros.tracking.stills import Stall
 from boxdet_ros.tracking.tracker import Tracker
+from boxdet_ros.tracking.vanished import level_of
 
 
 class Pipeline:
@@ -48,20 +46,29 @@ class Pipeline:
     its inspectors.
     """
 
+    catalogue: Catalogue
+
     def __init__(self, settings: Settings | None = None, skus: Sequence[Sku] = (), live: bool = False) -> None:
-        self.settings, self.catalogue, self.tracker = settings or Settings(), Catalogue(skus), Tracker()
-        self.station = (
-            Reference(Station.load(Path(self.settings.station).expanduser())) if self.settings.station else None
-        )
+        self.settings = settings = settings or Settings()
+        self.tracker, self.live = Tracker(), live
         self.inspection: Inspection | None = None
-        if self.settings.inspectors:
-            models = [
-                load_detector(name, self.settings.device, 1 if live else self.settings.threads, any_size=True)
-                for name in self.settings.inspectors
-            ]
-            self.inspection = Inspection(
-                models, self.settings.inspected_picks, self.settings.inspection_score, not live
-            )
+        self.configure(settings, skus)
+        if settings.inspectors:
+            threads = 1 if live else settings.threads
+            models = [load_detector(name, settings.device, threads, any_size=True) for name in settings.inspectors]
+            self.inspection = Inspection(models)
+
+    def configure(self, settings: Settings, skus: Sequence[Sku] | None = None) -> None:
+        """Take other settings, and other SKUs if given, from the next frame on. An error changes nothing."""
+        old, catalogue = self.settings, self.catalogue if skus is None else Catalogue(skus)
+        if fixed := [name for name in FIXED if getattr(settings, name) != getattr(old, name)]:
+            raise BoxdetError(f"{fixed[0]}: this needs a new model, and so a restart")
+        if settings.skus_only and not catalogue.names:
+            raise BoxdetError("skus_only would bar every carton, since there is no catalogue")
+        self.station = Reference(Station.load(Path(settings.station).expanduser())) if settings.station else None
+        self.settings, self.catalogue = settings, catalogue
+        if settings.fixed_frame != old.fixed_frame:
+            self.tracker.reset()
 
     @cached_property
     def detector(self) -> Detector:
@@ -80,7 +87,7 @@ class Pipeline:
         """The frame's cartons, each with its region. `rois` take the network's place. This keeps no state."""
         images = frame.color, Depth(frame.depth, frame.camera.fx)
         if rois is None:
-            view = choose_view(frame, volumes(self.settings.workspace, frame))
+            view = choose_view(frame, volumes(self.settings.volume, frame))
             rois = self.detector.look(*images, min_score or self.settings.min_score, view)
         if rois.regions is not None or not len(rois):
             return rois
@@ -132,29 +139,22 @@ class Pipeline:
         fits, fixtures = station.without_fixtures(fits) if station else (fits, [])
         fits, pictures = among_neighbours(fits)
         boxes, rejected = [each.box for each in fits], rejected + fixtures + pictures
-        cloud = coarse_cloud(frame, boxes)
-        compared = station.compare(frame, cloud) if station else None
-        gravity_up = None if frame.fixed_from_camera is None else frame.fixed_from_camera[2, :3]
-        ground = find_ground(cloud, boxes, gravity_up, np.array(settings.up) if any(settings.up) else frame.up)
-        ground = station.ground(ground) if station else ground
+        around = Surroundings.of(frame, boxes, np.array(settings.up) if any(settings.up) else frame.up, station)
+        ground, workspace = around.ground, volumes(settings.volume, frame)
         complete_faces(boxes, self.catalogue.faces, learned.faces(1))
-        complete_hidden_edges(fits, detections, cloud, frame.camera, ground)
-        check_camera(frame, cloud, ground, detections, boxes, rejected, settings)
+        complete_hidden_edges(fits, detections, around.cloud, frame.camera, ground)
+        check_camera(frame, around.cloud, ground, detections, boxes, rejected, settings)
         timing_ms = {"fit": 1e3 * (perf_counter() - start)}
 
         space = tracker.update(boxes, frame, ground.up)
-        for box in self.catalogue.identify(boxes, space.view, ground) + learned.complete(boxes, space.view):
+        listed = self.catalogue.identify(boxes, space.view, ground)
+        for box in listed + learned.complete(boxes, space.view, level_of(frame, ground.up)):
             settle_axes(box, ground.up, box.rotation)
-        boxes, sheets, cloud = without_sheets(boxes, frame, cloud)
-        around = Surroundings.of(frame, cloud, ground, compared, boxes)
-        boxes, covered = clear_of(around.sheet, boxes, around.over.margin)
-        boxes, rejected = (
-            plan_picks(frame, space, boxes, around, settings, tracker.picks.stuck),
-            rejected + sheets + covered,
-        )
+        around, boxes, sheets = around.with_sheet(frame, boxes, workspace)
+        boxes, rejected = plan_picks(frame, space, boxes, around, settings, tracker.picks.stuck), rejected + sheets
         if self.inspection is not None:
-            boxes = self.inspection.apply(frame, boxes)
-        left = account(frame, space, around, boxes, rejected, volumes(settings.workspace, frame))
+            boxes = self.inspection.apply(frame, boxes, settings, wait=settings.on_demand or not self.live)
+        left = account(frame, space, around, boxes, rejected, workspace)
         tracker.picks.note(frame, boxes, ground.up, left.scene == "empty")
         result = Result(
             frame.header, frame.header.frame_id, detections, boxes, rejected, left.area, timing_ms=timing_ms

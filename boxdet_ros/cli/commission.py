@@ -1,133 +1,96 @@
-"""`boxdet commission`."""
+"""`boxdet commission`. Labelling a recording needs no more than the robot has."""
 
-import json
-import tempfile
+import importlib.util
+import sys
 from argparse import Namespace
-from collections.abc import Sequence
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
-from boxdet_ros.cli.eval import print_scores
 from boxdet_ros.cli.options import settings_from
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.frame import Frame
+from boxdet_ros.core.jit import announce_compiling
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.datasets.autolabel import label_frames, varied
-from boxdet_ros.datasets.labelled import Sample, is_labelled_frames
-from boxdet_ros.detection.detector import Detector
-from boxdet_ros.detection.loading import load_detector
+from boxdet_ros.datasets.emptied import Emptying, watch, write_labels
+from boxdet_ros.datasets.labelled import is_labelled_frames
 from boxdet_ros.detection.session import model_files
-from boxdet_ros.evaluation.scoring import examine
-from boxdet_ros.io.files import require_new, spare_inputs, write_image
+from boxdet_ros.io.config import format_catalogue
+from boxdet_ros.io.files import require_new, spare_inputs
 from boxdet_ros.io.sources.folders import is_frame_folder, read_folder
 from boxdet_ros.io.sources.replay import read_bag
 from boxdet_ros.io.sources.rosbag import is_bag
 from boxdet_ros.pipeline import Pipeline
-from boxdet_ros.training.checkpoint import Checkpoint, open_checkpoint, save_weights
-from boxdet_ros.training.export.files import export
-from boxdet_ros.training.site.commissioning import CASES, adapt, paper_f1
-from boxdet_ros.training.site.photos import open_site, prepare
-from boxdet_ros.training.site.study import RESULTS_FILE, Plan, run_study
-from boxdet_ros.training.trainer import STATE_FILE
+from boxdet_ros.scene.surroundings import Surroundings
 
-_MIN_PHOTOS = 4
-_HELD_BACK = 0.2
-_MIN_GAIN = 0.005  # of F1
-_SIZES = (5, 15, 29, 58, 116, 232, 464, 696, 928)
+_MIN_PICKS = 3
 
 
-def _label_recording(args: Namespace, settings: Settings) -> None:
-    if args.study or args.resume:
-        raise BoxdetError(f"{args.site} is a recording with no labels; run without --study and --resume to label it")
+def _frames(args: Namespace, settings: Settings) -> Iterator[Frame]:
     stream = (
         read_folder(args.site, settings.depth_scale)
         if is_frame_folder(args.site)
         else read_bag(args.site, settings, args.color_topic, args.depth_topic)
     )
-    frames = varied((frame for frame in stream if isinstance(frame, Frame)), args.frames)
-    if not frames:
-        raise BoxdetError(f"no frame of {args.site} could be used; `boxdet detect` on it says why")
-    dataset = args.out / "dataset"
+    return (frame for frame in stream if isinstance(frame, Frame))
+
+
+def _write_emptying(args: Namespace, settings: Settings, found: Emptying) -> None:
+    end = found.frames[max(found.frames)]
+    left = Surroundings.of(end, [], np.array(settings.up) if any(settings.up) else end.up, None).standing
+    left &= Pipeline(settings)(end).scene != "empty"
+    count = write_labels(found, cv2.resize(left.view(np.uint8), end.depth.shape[::-1]) > 0, args.out / "labels")
     print(
+        f"{len(found.went)} cartons went. Wrote {count} outlines on {len(found.frames)} frames to {args.out / 'labels'}."
+    )
+    if found.skus:
+        (args.out / "skus.yaml").write_text(format_catalogue(found.skus), encoding="utf-8")
+        print(f"Wrote their {len(found.skus)} sizes to {args.out / 'skus.yaml'}.")
+
+
+def _propose(args: Namespace, settings: Settings) -> None:
+    frames, dataset = varied(_frames(args, settings), args.frames), args.out / "dataset"
+    print(
+        f"Under {_MIN_PICKS} cartons were seen to go, so there is nothing to learn from.\n"
         f"Wrote {len(frames)} frames with {label_frames(frames, Pipeline(settings), dataset)} model-labelled boxes to "
         f"{dataset}, and as a zip for CVAT.\n"
         "Add the cartons that are missing, then run `boxdet commission` on the export."
     )
 
 
-def _study(args: Namespace, settings: Settings, start: Checkpoint, samples: Sequence[Sample], imgsz: int) -> None:
-    from boxdet_ros.evaluation.significance import write_report  # slow to import
-
-    most = len(samples) * (args.folds - 1) // args.folds
-    sizes = sorted(set(args.sizes or [size for size in _SIZES if size < most] + [most]))
-    plan = Plan(settings.model, sizes, args.folds, imgsz, args.steps, [sample.image.stem for sample in samples])
-    print(write_report(run_study(start, samples, plan, args.out), list(CASES), sizes, "2a", args.out))
-
-
-def _report(before: Detector, held: Sequence[Sample], settings: Settings, out: Path) -> None:
-    after = load_detector(str(out / "model.onnx"), settings.device, settings.threads)
-    sittings = {
-        name: examine(model, held, ["box"], settings.min_score)
-        for name, model in (("before", before), ("after", after))
-    }
-    for i, sample in enumerate(held):
-        pair = np.hstack([sitting.picture(i, name) for name, sitting in sittings.items()])
-        write_image(out / f"held_back_{sample.image.stem}.jpg", pair)
-    old, new = (paper_f1(sitting.scores) for sitting in sittings.values())
-    better, change = (
-        new > old + _MIN_GAIN,
-        f"F1 of AP50 and average recall went from {100 * old:.1f} to {100 * new:.1f}",
-    )
-    figures = {name: asdict(sitting.scores) for name, sitting in sittings.items()}
-    (out / "report.json").write_text(json.dumps({**figures, "better": better}, indent=1))
-    print_scores("held back", sittings)
-    print(f"The errors are drawn in {out}/held_back_*.jpg. On so few photos, a point or two may be chance.")
-    if better:
-        print(f"The new model is better: {change}. Use model:={(out / 'model.onnx').resolve()}")
-    else:
-        print(f"The new model is NO BETTER: {change}. Keep {settings.model}, or check the labels and add photos.")
-
-
-def _commission(args: Namespace, start: Checkpoint, samples: list[Sample], imgsz: int) -> list[Sample]:
-    """Train and export; returns the photos that were held back, which are spread evenly over the labelled ones."""
-    labelled = [sample for sample in samples if len(sample.classes)]
-    count = max(1, round(_HELD_BACK * len(labelled)))
-    held = [labelled[int((i + 0.5) * len(labelled) / count)] for i in range(count)]
-    train = [sample for sample in samples if sample not in held]
-    network = adapt(start, CASES["3b"], train, imgsz, args.steps, args.out)
-    save_weights(network, args.out / "model.safetensors")
-    export(network, args.out / "model.onnx", train)
-    return held
+def _label(args: Namespace, settings: Settings) -> bool:
+    """Returns whether there are labels to train on."""
+    if args.study:
+        raise BoxdetError(f"{args.site} is a recording with no labels; run without --study to label it")
+    announce_compiling(lambda notice: print(notice, file=sys.stderr))
+    found = watch(_frames(args, settings), np.array(settings.up) if any(settings.up) else None)
+    if not found.frames:
+        raise BoxdetError(f"no frame of {args.site} could be used; `boxdet detect` on it says why")
+    if len(found.went) < _MIN_PICKS:
+        _propose(args, settings)
+        return False
+    _write_emptying(args, settings, found)
+    if not (trains := bool(importlib.util.find_spec("torch")) and not args.labels_only):
+        print(f"To train on them, with the `train` extra: boxdet commission {args.out / 'labels'} --out NEW_FOLDER")
+    return trains
 
 
 def run(args: Namespace) -> None:
-    """Train on labelled photos or frames, study them, or label a recording."""
-    recording = (is_frame_folder(args.site) or is_bag(args.site)) and not is_labelled_frames(args.site)
-    settings = settings_from(args, photos=not recording)
+    """Train on labelled photos or frames, or study them. A recording is labelled first."""
     if not args.site.exists():
         raise BoxdetError(f"{args.site} does not exist")
-    saved = args.out / (RESULTS_FILE if args.study else STATE_FILE)
-    if saved.exists() and not (args.resume or args.study):
+    recording = (is_frame_folder(args.site) or is_bag(args.site)) and not is_labelled_frames(args.site)
+    settings, resumes = settings_from(args), (args.out / ("study.json" if args.study else "last.safetensors")).exists()
+    if resumes and not (args.resume or args.study):
         raise BoxdetError(f"{args.out} holds an earlier run; add --resume to go on with it, or name another folder")
-    if not saved.exists():
+    if args.labels_only and not recording:
+        raise BoxdetError(f"--labels-only is for a recording, and {args.site} is none")
+    if not resumes:
         require_new(args.out)
     spare_inputs(args.out.glob("model.*"), model_files(settings.model))
-    if recording:
-        _label_recording(args, settings)
-        return
-    cv2.setNumThreads(0)
-    start, before = open_checkpoint(settings.model), load_detector(settings.model, settings.device, settings.threads)
-    with tempfile.TemporaryDirectory() as work:
-        samples, skipped = prepare(open_site(args.site, Path(work)), args.classes, before, Path(work))
-        for photo in skipped:
-            print(f"Left out {photo.name}: it has no labels, but seems to show cartons")
-        if (count := sum(bool(len(sample.classes)) for sample in samples)) < _MIN_PHOTOS:
-            raise BoxdetError(f"{args.site} has {count} labelled photos; {_MIN_PHOTOS} are the least, and 15 are good")
-        args.out.mkdir(exist_ok=True)
-        if args.study:
-            _study(args, settings, start, samples, args.imgsz or start.design.imgsz)
-        else:
-            _report(before, _commission(args, start, samples, args.imgsz or start.design.imgsz), settings, args.out)
+    if not recording or resumes or _label(args, settings):
+        from boxdet_ros.cli.adapt import adapt_to_site
+
+        adapt_to_site(args, args.out / "labels" if recording else args.site)

@@ -3,27 +3,21 @@
 import itertools
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
 
-from boxdet_ros.cli.options import settings_from
+from boxdet_ros.cli.options import camera_topics, settings_from
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.doctor.installation import check_installation
 from boxdet_ros.doctor.streams import Check, check_bag, check_folder
-from boxdet_ros.io.config import read_camera_preset
 from boxdet_ros.io.sources.folders import is_frame_folder
 from boxdet_ros.io.sources.rosbag import is_bag
 
 
 def _live(camera: str, settings: Settings) -> Iterator[Check]:
-    try:
-        from ament_index_python.packages import get_package_share_directory
+    topics = camera_topics(camera)
+    from boxdet_ros.ros.checkup import check_camera
 
-        from boxdet_ros.ros.checkup import check_camera
-    except ImportError as error:
-        raise BoxdetError(f"--camera needs ROS 2 ({error}); source it, and use `ros2 run boxdet_ros boxdet`") from error
-    presets = Path(get_package_share_directory("boxdet_ros")) / "config/cameras"
-    return check_camera(read_camera_preset(camera, presets), settings)
+    return check_camera(topics, settings)
 
 
 def _recorded(args: Namespace, settings: Settings) -> Iterator[Check]:

@@ -105,7 +105,7 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
     outliner = pipeline.outliner
     # Bad input shows on the first frame, which is read before any compiling.
     first = list(itertools.islice(frames, 1))
-    warm_up(outliner)
+    warm_up(outliner, settings)
 
     def detected(frame: Frame | Result) -> tuple[Frame, Detections, float] | Result:
         if isinstance(frame, Result):

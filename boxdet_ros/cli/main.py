@@ -74,17 +74,31 @@ def build_parser() -> argparse.ArgumentParser:
     def add(name: str, summary: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary)
 
-    command = add("demo", "Find the boxes in a rendered scene and print them.")
+    command = add("demo", "Find the boxes in a rendered scene and print them; then empty a rendered pallet.")
     command.add_argument(
-        "--out", type=Path, metavar="DIR", help="also write the input bag, JSON, pictures and a result bag"
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="also write the input bag, JSON, pictures, a result bag and an animation",
     )
 
     command = add("detect", "Find boxes in a bag, a frame folder, an organized cloud or photos.")
     _add_input_options(command)
     command.add_argument("--json", type=Path, metavar="FILE", help="write one JSON record a frame")
-    command.add_argument("--out", type=Path, metavar="DIR", help="write one picture a frame")
+    command.add_argument("--out", type=Path, metavar="DIR", help="write one picture a frame, and report.html")
     command.add_argument("--bag", type=Path, metavar="OUT", help="write the node's output topics as a rosbag2 (MCAP)")
     command.add_argument("--overwrite", action="store_true", help="replace the results of an earlier run")
+
+    command = add("setup", "Learn an empty station and write DIR/params.yaml; or calibrate the camera to the arm.")
+    command.add_argument("input", type=Path, nargs="?", metavar="INPUT", help="a short bag or a frame folder")
+    command.add_argument("--out", type=Path, metavar="DIR", help="a new folder")
+    command.add_argument("--camera", metavar="PRESET", help="look through a live camera, named as for `camera:=`")
+    command.add_argument("--config", type=Path, metavar="YAML", help="parameters to start from, such as the gripper's")
+    command.add_argument("--hand-eye", action="store_true", help="find the camera's transform from a bag of one carton")
+    command.add_argument("--base-frame", default="base_link", metavar="FRAME", help="hand-eye: default base_link")
+    command.add_argument("--hand-frame", default="tool0", metavar="FRAME", help="hand-eye: default tool0")
+    _add_topic_options(command)
+    _add_model_options(command)
 
     command = add("view", "Show one frame's cloud, cuboids and grasps in 3D, or save them as PLY.")
     _add_input_options(command)
@@ -169,8 +183,13 @@ def build_parser() -> argparse.ArgumentParser:
     command.add_argument("--model", metavar="NAME|FILE", help="a shipped model, a training folder or a checkpoint")
     command.add_argument("--min-score", type=float, metavar="S", help="lowest score that is explained")
 
-    command = add("commission", "Fit the model to a site from about 15 labelled photos. Leaves DIR/model.onnx.")
-    command.add_argument("site", type=Path, metavar="SITE", help=f"{_DATA}; or an RGB-D recording to label")
+    command = add(
+        "commission",
+        "Fit the model to a site from about 15 labelled photos, or a recording of picks. Leaves DIR/model.onnx.",
+    )
+    command.add_argument(
+        "site", type=Path, metavar="SITE", help=f"{_DATA}; or an RGB-D recording of a load being emptied"
+    )
     command.add_argument("--out", type=Path, required=True, metavar="DIR")
     command.add_argument("--classes", nargs="+", default=[], metavar="NAME", help="the labels that are cartons")
     command.add_argument("--steps", type=_count, default=600, metavar="N", help="batches to train (default: 600)")
@@ -179,7 +198,13 @@ def build_parser() -> argparse.ArgumentParser:
     command.add_argument("--study", action="store_true", help="compare five ways of training; repeat it to resume")
     command.add_argument("--sizes", type=_count, nargs="+", metavar="N", help="study: numbers of training photos")
     command.add_argument("--folds", type=_count, default=5, metavar="K", help="study: default 5")
-    command.add_argument("--frames", type=_count, default=15, metavar="N", help="bag: frames to label (default: 15)")
+    command.add_argument(
+        "--labels-only", action="store_true", help="recording: write labels and sizes, and do not train"
+    )
+    command.add_argument("--config", type=Path, metavar="YAML", help="the node's parameter file")
+    command.add_argument(
+        "--frames", type=_count, default=15, metavar="N", help="recording with no picks: frames to label (default: 15)"
+    )
     _add_topic_options(command)
     _add_model_options(command)
 

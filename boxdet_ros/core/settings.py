@@ -10,6 +10,9 @@ from boxdet_ros.core.validation import Rule, suggestion
 Value = TypeVar("Value")
 Numbers = tuple[float, ...]
 PHOTO_SCORE = 0.6
+_MAX_CUPS = 512
+# These need a new model or subscription; the others may change between two frames.
+FIXED = ("model", "device", "threads", "inspectors")
 # Settings of earlier releases, each with the step to take.
 REMOVED = {"min_pick_score": "delete it. To keep low scores from being picked, raise `min_score`"}
 
@@ -47,6 +50,15 @@ class Settings:
     workspace: Numbers = _setting(
         (0.0,) * 6, "x, y, z minimum, then maximum. A pick's centre must be inside.", length=6, bounds=True
     )
+    workspaces: Numbers = _setting(
+        (0.0,) * 6,
+        "Several workspaces, in place of `workspace`: six numbers for each of `workspace_names`.",
+        length=6,
+        bounds=True,
+        repeats=True,
+    )
+    workspace_names: tuple[str, ...] = _setting((), "A name for each of `workspaces`.", texts=True)
+    active_workspace: str = _setting("", "The one of `workspace_names` to pick from; empty for the first.")
     exclusions: Numbers = _setting(
         (0.0,) * 6,
         "Six numbers for each volume, as in `workspace`. A pick must touch none.",
@@ -59,6 +71,17 @@ class Settings:
     )
     max_tilt_deg: float = _setting(25.0, "Greatest lean of a pick.", range=(0, 45))
     cup_diameter: float = _setting(0.04, "Suction: size of the flat patch that the cup needs.", range=(0.005, 1))
+    cups: Numbers = _setting(
+        (0.0, 0.0), "Suction: x and y of each cup in the grasp frame.", length=2, repeats=True, range=(-1, 1)
+    )
+    tool_size: Numbers = _setting(
+        (0.0,) * 3,
+        "Suction: length, width and height of the tool's body, which is centred on the grasp and extends along its -z.",
+        length=3,
+        range=(0, 2),
+    )
+    max_boxes_a_pick: int = _setting(1, "Suction: how many like cartons in a row one pick may take.", range=(1, 20))
+    skus_only: bool = _setting(False, "Bar every carton that matches no SKU of the catalogue.")
     grip_width: Numbers = _setting(
         (0.15, 0.6), "Dual arm: least and greatest distance between the hands.", length=2, bounds=True, range=(0, 10)
     )
@@ -75,6 +98,10 @@ class Settings:
         range=(0, 90),
     )
     side_clearance: float = _setting(0.08, "Dual arm: free space that each hand needs.", range=(0.02, 1))
+    pad_size: Numbers = _setting(
+        (0.0, 0.0), "Dual arm: length, along the approach, and height of a hand's pad.", length=2, range=(0, 1)
+    )
+    lift: float = _setting(0.03, "Dual arm: how far a carton is raised before it is drawn out.", range=(0.005, 1))
     inspectors: tuple[str, ...] = _setting(
         (), "Models that must find nothing on a pick: `damage`, `foreign-objects` or ONNX files.", texts=True
     )
@@ -89,6 +116,7 @@ class Settings:
         0.017, "Greatest difference between paired colour and depth stamps, in seconds.", range=(1e-6, 10)
     )
     tf_timeout: float = _setting(0.2, "How long a frame waits for its transforms, in seconds.", range=(0, 10))
+    broadcast_tf: bool = _setting(False, "Node: send the next pick and its grasps on TF.")
     on_demand: bool = _setting(False, "Node: work only when `boxes/capture` is called.")
     capture_timeout: float = _setting(
         3.0, "Node: how long `boxes/capture` waits for a usable frame, in seconds.", range=(0.01, 600)
@@ -100,6 +128,28 @@ class Settings:
             object.__setattr__(self, definition.name, value)
         if not any(self.order_direction):
             raise BoxdetError("order_direction: expected a direction, got zeros")
+        if len(self.cups) > 2 * _MAX_CUPS or not self.cups:
+            raise BoxdetError(f"cups: expected x and y for 1 to {_MAX_CUPS} cups, got {len(self.cups)} numbers")
+        for name, sides in (("tool_size", self.tool_size[:2]), ("pad_size", self.pad_size)):
+            if any(getattr(self, name)) and not all(sides):
+                raise BoxdetError(f"{name}: its first two numbers must be above 0, got {list(getattr(self, name))}")
+        names, count = self.workspace_names, len(self.workspaces) // 6 * any(self.workspaces)
+        if len(set(names)) < len(names):
+            raise BoxdetError(f"workspace_names: each must differ, got {list(names)}")
+        if self.active_workspace and self.active_workspace not in names:
+            raise BoxdetError(
+                f"active_workspace: expected one of workspace_names {list(names)}, got {self.active_workspace!r}"
+            )
+        if len(names) > count:
+            raise BoxdetError(f"workspace_names has {len(names)} names, but workspaces has {count} volumes")
+        if not all(any(self.workspaces[6 * i : 6 * i + 6]) for i in range(count)):
+            raise BoxdetError("workspaces: each minimum must be below its maximum, got a volume of zeros")
+
+    @property
+    def volume(self) -> Numbers:
+        """The workspace that is in force."""
+        place = self.workspace_names.index(self.active_workspace) if self.active_workspace else 0
+        return self.workspaces[6 * place : 6 * place + 6] if any(self.workspaces) else self.workspace
 
     @classmethod
     def from_mapping(cls, values: Mapping[str, Any]) -> "Settings":

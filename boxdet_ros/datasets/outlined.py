@@ -11,6 +11,7 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.io.files import read_mapping
 
+UNKNOWN = 1  # in a map of regions, where 0 is no carton, and 8 times a number plus a face is one
 LABELS_FILE = "labels.json"
 STATES = ("free", "blocked", "unsure", "sliver")
 

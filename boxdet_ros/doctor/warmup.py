@@ -11,10 +11,21 @@ from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
 from boxdet_ros.detection.detector import Detector
 from boxdet_ros.io.frames import make_frame
+from boxdet_ros.picking.plates import best_placings, blocked_cells
+from boxdet_ros.picking.suction import has_body
 from boxdet_ros.pipeline import Pipeline
+from boxdet_ros.scene.space import View
 
 
-def warm_up(outliner: Detector) -> int:
+def warm_tool(settings: Settings) -> None:
+    """The loops that only a tool with a body needs."""
+    if has_body(settings):
+        view, column = View(np.ones((4, 4), np.float32), np.ones((4, 4, 3), np.uint8), (1.0,) * 4), np.eye(5, 3) + 0.1
+        blocked = blocked_cells(view, column, column[None], 0.01)[0] & False
+        best_placings(blocked, (0.1, 0.1), np.zeros((1, 2)), np.ones((1, 4)), [0.0], np.zeros((1, 2)), 1)
+
+
+def warm_up(outliner: Detector, settings: Settings | None = None) -> int:
     """Put a box on a floor, seen from above, through registration and the pipeline. Returns the number of picks."""
     camera = Camera(160, 120, 150.0, 150.0, 79.5, 59.5)
     color, depth_mm = np.full((120, 160, 3), 60, np.uint8), np.full((120, 160), 1000, np.uint16)
@@ -29,7 +40,9 @@ def warm_up(outliner: Detector) -> int:
     halves = Detections.from_rois(np.array([[50, 40, 80, 80], [80, 40, 110, 80]]))
     pipeline(frame, replace(halves, regions=regions, numbers=np.array([1, 2]), drawn=True))  # these have a seam
     result = pipeline(frame, found)  # the second has tracks to match
-    pipeline.settings = replace(pipeline.settings, workspace=(-0.1, -0.1, 0.3, 0.1, 0.1, 0.5))
-    pipeline(frame, found[:0])  # an empty workspace reads unknown space, as hands do
+    pipeline.configure(replace(pipeline.settings, workspace=(-0.1, -0.1, 0.3, 0.1, 0.1, 0.5)))
+    # The box is picked; and an empty workspace reads unknown space, as hands do.
+    pipeline(replace(frame, depth=np.ones_like(frame.depth)), found[:0])
+    warm_tool(settings or pipeline.settings)
     gc.freeze()  # a full collection would otherwise walk all of Numba's objects, and stall a frame
     return sum(box.pickable for box in result.boxes)

@@ -59,7 +59,7 @@ def _choice(shot: Shot, result: Result) -> tuple[Solid | None, bool]:
 def steps(
     pipeline: Pipeline, scene: Scene, camera: Camera, sensor: str, rng: np.random.Generator, use_network: bool = True
 ) -> Iterator[Step]:
-    """Until nothing has been offered for three looks, or the scene is called empty. Each look has fresh, rough depth."""
+    """Until three looks offer nothing, or the scene is called empty. Each look has fresh, rough depth."""
     idle, stamp_ns = 0, 0
     pipeline.tracker.reset()
     while idle < _LOOKS:
@@ -73,7 +73,7 @@ def steps(
 
 @dataclass
 class Unloading:
-    """How one load went. `ends_empty` is what the last look said, and `height_errors` are of each pick but the first."""
+    """How one load went. `ends_empty` is the last look's word; `height_errors` are of each pick but the first."""
 
     cartons: int = 0
     picked: int = 0

@@ -1,8 +1,10 @@
 """Camera presets, and the SKU catalogue."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import yaml
 from pydantic import BaseModel, ConfigDict, Field, RootModel, StrictStr
 
 from boxdet_ros.core.errors import BoxdetError
@@ -59,3 +61,9 @@ def read_catalogue(name: str) -> list[Sku]:
         for number, entry in enumerate(catalogue.skus, 1)
     )
     return [Sku(entry.name, entry.size, entry.tolerance or catalogue.tolerance) for entry in entries]
+
+
+def format_catalogue(skus: Sequence[Sku]) -> str:
+    """What `read_catalogue` reads."""
+    entries = [{"name": sku.name, "size": list(sku.size), "tolerance": sku.tolerance} for sku in skus]
+    return yaml.safe_dump({"version": 1, "skus": entries}, default_flow_style=None, sort_keys=False)

@@ -11,6 +11,7 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box, Finding
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.reasons import Reason
+from boxdet_ros.core.settings import Settings
 from boxdet_ros.detection.detector import Detector
 from boxdet_ros.detection.letterbox import STRIDE
 
@@ -61,22 +62,23 @@ def look_closely(inspectors: Sequence[Detector], color: Array, roi: list[float],
 
 
 class Inspection:
-    """Keeps a verdict for each track. With `wait`, looks are taken at once; otherwise one at a time on a thread."""
+    """Keeps a verdict for each track."""
 
-    def __init__(self, inspectors: Sequence[Detector], count: int, min_score: float, wait: bool) -> None:
-        self.inspectors, self.count, self.min_score = inspectors, count, min_score
-        self._thread = None if wait else ThreadPoolExecutor(1, "inspection")
+    def __init__(self, inspectors: Sequence[Detector]) -> None:
+        self.inspectors, self._thread = inspectors, ThreadPoolExecutor(1, "inspection")
         self._running: Future[tuple[str, _Verdict]] | None = None
         self._verdicts: dict[str, _Verdict] = {}
 
-    def _look(self, frame: Frame, name: str, roi: list[float], outline: Array) -> tuple[str, _Verdict]:
+    def _look(
+        self, frame: Frame, name: str, roi: list[float], outline: Array, min_score: float
+    ) -> tuple[str, _Verdict]:
         """A finding belongs to the box if its middle is inside the box's outline."""
         corner, size = np.tile(roi[:2], 2), np.tile(np.subtract(roi[2:], roi[:2]), 2)
         return name, _Verdict(
             frame.header.stamp_ns,
             [
                 replace(finding, roi=((finding.roi - corner) / size).tolist())
-                for finding in look_closely(self.inspectors, frame.color, roi, self.min_score)
+                for finding in look_closely(self.inspectors, frame.color, roi, min_score)
                 if cv2.pointPolygonTest(outline, _middle(finding).tolist(), False) >= 0
             ],
         )
@@ -90,24 +92,27 @@ class Inspection:
         verdict = self._verdicts.get(box.id)
         return np.inf if verdict is None else abs(frame.header.stamp_ns - verdict.stamp_ns)
 
-    def _start(self, frame: Frame, box: Box) -> None:
-        job = frame, box.id, box.roi, cv2.convexHull(frame.camera.project(box.corners).astype(np.float32))
-        if self._thread is None:
+    def _start(self, frame: Frame, box: Box, min_score: float, wait: bool) -> None:
+        job = frame, box.id, box.roi, cv2.convexHull(frame.camera.project(box.corners).astype(np.float32)), min_score
+        if wait:
             self._record(*self._look(*job))
         else:
             self._running = self._thread.submit(self._look, *job)
 
-    def apply(self, frame: Frame, boxes: list[Box]) -> list[Box]:
-        """Bar the planned boxes (in the camera frame) that have findings or no fresh verdict; pickable ones first."""
+    def apply(self, frame: Frame, boxes: list[Box], settings: Settings, wait: bool) -> list[Box]:
+        """Bar the planned boxes (in the camera frame) that have findings or no fresh verdict; pickable ones first.
+
+        With `wait`, looks are taken at once; otherwise one at a time on a thread.
+        """
         if self._running is not None and self._running.done():
             finished, self._running = self._running, None
             self._record(*finished.result())
         now, sound, due = frame.header.stamp_ns, 0, []
         self._verdicts = {name: v for name, v in self._verdicts.items() if abs(now - v.stamp_ns) < _FORGET_NS}
         for box in boxes:
-            if box.pickable and sound < self.count and self._age_ns(box, frame) >= _LOOK_AGAIN_NS:
-                if self._thread is None:
-                    self._start(frame, box)
+            if box.pickable and sound < settings.inspected_picks and self._age_ns(box, frame) >= _LOOK_AGAIN_NS:
+                if wait:
+                    self._start(frame, box, settings.inspection_score, wait)
                 else:
                     due.append(box)
             verdict, candidate = self._verdicts.get(box.id, _Verdict(0, [])), box.pickable
@@ -120,5 +125,5 @@ class Inspection:
             if candidate and box.reasons:
                 box.grasps = []
         if due and self._running is None:
-            self._start(frame, max(due, key=lambda box: self._age_ns(box, frame)))
+            self._start(frame, max(due, key=lambda box: self._age_ns(box, frame)), settings.inspection_score, wait)
         return sorted(boxes, key=lambda box: not box.pickable)

@@ -100,7 +100,7 @@ def _heaps(frame: Frame, cloud: Cloud, areas: Array, level: Array, rejected: lis
     count, labels, stats, middles = cv2.connectedComponentsWithStats(
         cv2.dilate((areas > 0).view(np.uint8), np.ones((2, 2)))
     )
-    totals, heaps = np.bincount(labels.ravel(), areas.ravel(), count), []
+    totals, heaps = np.bincount(labels.ravel().astype(int), areas.ravel(), count), []
     for number in np.argsort(-totals)[: min(_MOST_HEAPS, int((totals >= _EMPTY_M2 / 2).sum()))].tolist():
         points, (x, y, width, height) = cloud.points[(labels == number) & (areas > 0)], stats[number, :4] * cloud.stride
         seen, (u, v) = points[points[:, 2] > 0], middles[number] * cloud.stride
@@ -136,7 +136,7 @@ def account(
         left &= ~carrier.own if carrier else True
     elif station is not None:
         shown = station.on_support & station.known
-        support_seen = np.count_nonzero(shown & station.same) > _SUPPORT_SEEN * np.count_nonzero(shown)
+        support_seen = bool((shown & station.same).sum() > _SUPPORT_SEEN * shown.sum())
     elif len(workspace):
         corners = as_vector((-workspace[0, 4]).tolist()), as_vector(workspace[0, 4].tolist())
         support_seen = not boxes and space.unknown_share(workspace[0], *corners, 0.0) < _MAX_UNSEEN
@@ -151,8 +151,8 @@ def account(
             left = cells.surface > 0  # this plane may itself be the load
 
     areas = cells.surface * left + hole
-    area = float(areas.sum())
-    scene: Scene = "boxes" if boxes else "sheet" if around.sheet else "unknown"
+    area, sheeted = float(areas.sum()), around.sheet or any(each.reason == Reason.SHEET for each in rejected)
+    scene: Scene = "boxes" if boxes else "sheet" if sheeted else "unknown"
     if scene == "unknown" and support_seen and area < _EMPTY_M2:
         return Leftovers("empty", area, [])
     if any(box.pickable for box in boxes):
@@ -160,7 +160,7 @@ def account(
     carrying = {name for box in boxes for name in box.rests_on}
     barred = [Hindrance(box.reasons[0], box.roi, box.position, box.id) for box in inside if box.id not in carrying]
     named = [each for each in rejected if each.reason not in _NO_THINGS]
-    if around.sheet:
+    if sheeted:
         named = [Rejection([0.0, 0.0, *frame.depth.shape[::-1]], Reason.SHEET)]
     found = barred + _heaps(frame, cloud, areas, up / level, named)
     return Leftovers(scene, area, sorted(found, key=lambda each: -float(up @ each.position)))

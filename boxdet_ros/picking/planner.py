@@ -12,8 +12,9 @@ from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.solids import as_solids, touching
 from boxdet_ros.core.transform import apply, invert
-from boxdet_ros.picking.grasps import dual_arm, suction
+from boxdet_ros.picking.hands import dual_arm
 from boxdet_ros.picking.stacking import mark_loads
+from boxdet_ros.picking.suction import suction, take_along
 from boxdet_ros.scene.ground import Ground
 from boxdet_ros.scene.space import Space
 from boxdet_ros.scene.surroundings import Surroundings
@@ -86,11 +87,12 @@ def plan_picks(
         return _ordered(boxes, frame, up, settings, stuck)
     solids, workspace, exclusions = (
         as_solids(boxes),
-        volumes(settings.workspace, frame),
+        volumes(settings.volume, frame),
         volumes(settings.exclusions, frame),
     )
     mark_loads(space.view, boxes, solids)
     forward, level = _robot(frame, ground, up)
+    solids = np.concatenate([solids, *(surface.walls for surface in around.surfaces)])
     for i, box in enumerate(boxes):
         edges = [size for size, source in zip(box.size.tolist(), box.size_source, strict=True) if source != "assumed"]
         faults = {
@@ -98,12 +100,13 @@ def plan_picks(
             Reason.SIZE_LIMIT: not all(settings.edge_limits[0] <= edge <= settings.edge_limits[1] for edge in edges),
             Reason.OUTSIDE_WORKSPACE: len(workspace) and not within(workspace[0], box.position),
             Reason.EXCLUDED: len(exclusions) and touching(solids[i : i + 1], exclusions, 0.0),
+            Reason.UNLISTED: settings.skus_only and not box.skus,
         }
         box.reasons += [reason for reason, found in faults.items() if found]
         if box.reasons:
             continue
         if settings.gripper == "suction":
-            outcome = suction(space, box, solids, i, settings)
+            outcome = suction(space, box, solids, i, up, settings)
         else:
             outcome = dual_arm(
                 space, box, solids, i, settings, forward, None if level is None else float(up @ box.position) - level
@@ -112,4 +115,13 @@ def plan_picks(
             box.reasons.append(outcome)
         else:
             box.grasps = outcome
-    return _ordered(boxes, frame, up, settings, stuck)
+    ordered = _ordered(boxes, frame, up, settings, stuck)
+    if (
+        settings.max_boxes_a_pick > 1
+        and settings.gripper == "suction"
+        and not settings.inspectors
+        and boxes
+        and ordered[0].pickable
+    ):
+        take_along(space.view, boxes, solids, boxes.index(ordered[0]), up, settings)
+    return ordered

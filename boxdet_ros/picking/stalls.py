@@ -31,5 +31,7 @@ def closer_views(frame: Frame, result: Result) -> list[View]:
     """Other ways to look at all that is left; none if they have no chance."""
     if not any(each.reason in _OPEN for each in result.in_the_way):
         return []
-    xyxy, zoom = view_around(frame.color, np.array([each.roi for each in (*result.boxes, *result.in_the_way)]))
+    xyxy, zoom = view_around(
+        frame.color, np.array([box.roi for box in result.boxes] + [each.roi for each in result.in_the_way])
+    )
     return [View(xyxy, zoom * closer) for closer in _ZOOMS]

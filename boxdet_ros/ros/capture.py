@@ -52,7 +52,7 @@ class Capture:
     """
 
     def __init__(self, node: Node, timeout: float, cause: Callable[[], str]) -> None:
-        self._node, self._timeout, self._cause = node, timeout, cause
+        self._node, self.timeout, self._cause = node, timeout, cause
         self._calls: list[_Call] = []
         self._lag = 0.0
         self._timer = node.create_timer(_POLL_S, self._settle, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -81,7 +81,7 @@ class Capture:
 
     def _settle(self) -> None:
         for call in tuple(self._calls):
-            overdue = time.monotonic() - call.made > self._timeout + self._lag
+            overdue = time.monotonic() - call.made > self.timeout + self._lag
             if (call.result and call.result.status == "ok") or overdue:
                 self._calls.remove(call)
                 call.answered.set_result(None)
@@ -93,9 +93,7 @@ class Capture:
         self._calls.append(call)
         self._timer.reset()
         await call.answered
-        cause = (
-            f"no fresh frame within {self._timeout:g} s, after the stamps' lag of {self._lag:.1f} s; {self._cause()}"
-        )
+        cause = f"no fresh frame within {self.timeout:g} s, after the stamps' lag of {self._lag:.1f} s; {self._cause()}"
         result = call.result or Result.failed(Header(), FrameError("timeout", cause))
         response.success, response.message = result.status == "ok", record_json(result)
         return response

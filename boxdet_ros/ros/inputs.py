@@ -106,6 +106,10 @@ class CameraInputs:
         self.transforms = Transforms(node, self.images[COLOR].topic)
         self.follow_publishers()
 
+    def pair_within(self, max_skew: float) -> None:
+        """Images that are waiting for a partner are dropped."""
+        self._pairing = Pairing(max_skew, Synchronizer)
+
     def follow_publishers(self) -> None:
         """Call this every so often."""
         self.transforms.follow()

@@ -11,7 +11,8 @@ from rclpy.node import Node
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.jit import announce_compiling
 from boxdet_ros.core.result import Result
-from boxdet_ros.doctor.warmup import warm_up
+from boxdet_ros.core.settings import Settings
+from boxdet_ros.doctor.warmup import warm_tool, warm_up
 from boxdet_ros.io.config import read_catalogue
 from boxdet_ros.io.parameters import NODE_NAME
 from boxdet_ros.io.sources.streams import Pair
@@ -21,7 +22,7 @@ from boxdet_ros.ros.health import ERROR, OK, OUTPUT_FRAME, Health
 from boxdet_ros.ros.inputs import CameraInputs
 from boxdet_ros.ros.lifetime import run_node
 from boxdet_ros.ros.outputs import Outputs
-from boxdet_ros.ros.parameters import declare_settings
+from boxdet_ros.ros.parameters import declare_settings, follow_changes
 from boxdet_ros.ros.worker import Job, Worker, internal_error
 
 _TICK_S = 0.5
@@ -35,9 +36,9 @@ class DetectorNode(Node):
         super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True)
         self._settings = settings = declare_settings(self)
         announce_compiling(self.get_logger().info)
-        self._pipeline = Pipeline(settings, read_catalogue(settings.catalogue), live=not settings.on_demand)
+        self._pipeline = Pipeline(settings, read_catalogue(settings.catalogue), live=True)
         detector = self._pipeline.detector
-        warm_up(self._pipeline.outliner)
+        warm_up(self._pipeline.outliner, settings)
 
         self._health, self._outputs = Health(settings.max_skew), Outputs(self)
         self._capture = Capture(
@@ -49,6 +50,7 @@ class DetectorNode(Node):
         self._logged = ("", 0.0)
         self.create_timer(_TICK_S, self._on_tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self._worker.start()
+        follow_changes(self, settings, self._configure)
         topics = " and ".join(source.topic for source in self._inputs.images)
         self.get_logger().info(f"Ready: {detector.model} on {detector.provider}, listening to {topics}")
 
@@ -56,6 +58,17 @@ class DetectorNode(Node):
         """Let the current frame finish first."""
         self._worker.stop()
         super().destroy_node()
+
+    def _configure(self, settings: Settings) -> None:
+        warm_tool(settings)
+        self._worker.configure(settings, read_catalogue(settings.catalogue))
+        if settings.max_skew != self._settings.max_skew:
+            self._inputs.pair_within(settings.max_skew)
+        self._settings, self._capture.timeout, self._health.max_skew = (
+            settings,
+            settings.capture_timeout,
+            settings.max_skew,
+        )
 
     def _on_pair(self, pair: Pair) -> None:
         job = Job(pair, self.get_clock().now().nanoseconds, time.monotonic())
@@ -65,11 +78,11 @@ class DetectorNode(Node):
 
     def _on_result(self, job: Job, result: Result, frame: Frame | None) -> None:
         try:
-            self._outputs.publish(result, frame)
+            self._outputs.publish(result, frame, self._settings)
         except Exception as error:
             result = internal_error(job.pair, error)
             with suppress(Exception):  # if even the report cannot be sent, the diagnostics still tell
-                self._outputs.publish(result, None)
+                self._outputs.publish(result, None, self._settings)
         self._capture.offer(job, result)
         self._health.saw_result(result, (self.get_clock().now().nanoseconds - result.header.stamp_ns) / 1e9)
 

@@ -10,8 +10,12 @@ from rclpy.node import Node
 
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.result import Result
+from boxdet_ros.core.settings import Settings
+from boxdet_ros.io.outputs.markers import markers
 from boxdet_ros.io.outputs.messages import Messages
 from boxdet_ros.io.outputs.overlay import draw_overlay
+from boxdet_ros.io.sources.tf_topics import MOVING
+from boxdet_ros.picking.guides import guides
 
 _TYPES = {
     "boxes/detections": "vision_msgs/msg/Detection3DArray",
@@ -46,20 +50,26 @@ class Outputs:
         self._publishers = {
             topic: node.create_publisher(message_type(name), topic, 10) for topic, name in _TYPES.items()
         }
-        self._messages = Messages(make_message)
+        self._messages, self._node = Messages(make_message), node
+        self._tf: Any = None
 
-    def publish(self, result: Result, frame: Frame | None) -> None:
+    def publish(self, result: Result, frame: Frame | None, settings: Settings) -> None:
         """`frame` is None for a failed frame, which gives a report and nothing else."""
         messages = self._messages
         for topic, message in messages.outputs(result).items():
             self._publishers[topic].publish(message)
         if frame is None:
             return
+        if settings.broadcast_tf:
+            self._tf = self._tf or self._node.create_publisher(message_type("tf2_msgs/msg/TFMessage"), MOVING, 100)
+            if frames := messages.pick_frames(result, f"{self._node.get_namespace()}/".lstrip("/")):
+                self._tf.publish(frames)
+        drawn = cache(lambda: guides(frame, result, settings))
         extras = {
             "boxes/detections_2d": lambda: messages.detections_2d(result),
-            "boxes/markers": lambda: messages.markers(result),
+            "boxes/markers": lambda: markers(messages, result, drawn()),
             "boxes/overlay": lambda: messages.image(
-                draw_overlay(frame.color, result, frame.camera), frame.header.stamp_ns, frame.header.frame_id
+                draw_overlay(frame.color, result, frame.camera, drawn()), frame.header.stamp_ns, frame.header.frame_id
             ),
         }
         for topic, build in extras.items():

@@ -1,15 +1,18 @@
-"""The settings as described, read-only ROS parameters."""
+"""The settings as described ROS parameters."""
 
 import itertools
 import sys
-from dataclasses import fields
+from collections.abc import Callable
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 
-from boxdet_ros.core.settings import Settings
+from boxdet_ros.core.errors import BoxdetError
+from boxdet_ros.core.settings import FIXED, Settings
 from boxdet_ros.io.parameters import own_parameters, read_parameters
 
 
@@ -40,9 +43,30 @@ def declare_settings(node: Node) -> Settings:
         if value == () and rule.texts:
             value = ("",)
         descriptor = ParameterDescriptor(
-            description=definition.metadata["doc"], additional_constraints=str(rule), read_only=True
+            description=definition.metadata["doc"],
+            additional_constraints=str(rule),
+            read_only=definition.name in FIXED,
+            dynamic_typing=True,
         )
         node.declare_parameter(
             definition.name, list(value) if isinstance(value, tuple) else value, descriptor, ignore_override=True
         )
     return settings
+
+
+def follow_changes(node: Node, settings: Settings, apply: Callable[[Settings], None]) -> None:
+    """Check each change as at start-up and `apply` it. If either raises a `BoxdetError`, it is refused with that."""
+
+    def on_set(parameters: list[Parameter]) -> SetParametersResult:
+        nonlocal settings
+        # Lists of numbers come as arrays.
+        values = {each.name: list(each.value) if hasattr(each.value, "typecode") else each.value for each in parameters}
+        try:
+            if changes := own_parameters(values):
+                apply(changed := Settings.from_mapping(asdict(settings) | changes))
+                settings = changed
+        except (BoxdetError, OSError) as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+    node.add_on_set_parameters_callback(on_set)

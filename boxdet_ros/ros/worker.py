@@ -4,15 +4,17 @@ import math
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from cv_bridge import CvBridge
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.core.errors import FrameError
+from boxdet_ros.core.errors import BoxdetError, FrameError
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.result import Result
+from boxdet_ros.core.settings import Settings
+from boxdet_ros.core.sku import Sku
 from boxdet_ros.io.sources.framing import Framer, Lookup
 from boxdet_ros.io.sources.images import image_array, is_packed
 from boxdet_ros.io.sources.streams import Pair
@@ -48,7 +50,8 @@ class Worker(threading.Thread):
         self._framer = Framer(pipeline.settings, lookup, self._pixels)
         self._wake = threading.Condition()
         self._waiting: Job | None = None
-        self._stopping = False
+        self._stopping, self._working, self._may_start = False, threading.Lock(), threading.Event()
+        self._may_start.set()
 
     def submit(self, job: Job) -> bool:
         """Returns whether that displaced an older pair."""
@@ -56,6 +59,20 @@ class Worker(threading.Thread):
             displaced, self._waiting = self._waiting is not None, job
             self._wake.notify()
         return displaced
+
+    def configure(self, settings: Settings, skus: Sequence[Sku]) -> None:
+        """Between two frames; every result that is published after this follows the new settings."""
+        self._may_start.clear()
+        try:
+            if not self._working.acquire(timeout=_STOP_S + self._pipeline.settings.tf_timeout):
+                raise BoxdetError("a frame is stuck in the pipeline; see /diagnostics")
+            try:
+                self._pipeline.configure(settings, skus)
+                self._framer.settings = settings
+            finally:
+                self._working.release()
+        finally:
+            self._may_start.set()
 
     def stop(self) -> None:
         """Finish the current frame, unless it is stuck, and end."""
@@ -80,7 +97,9 @@ class Worker(threading.Thread):
                 job, self._waiting = self._waiting, None
             if self._stopping or job is None:
                 return
-            self._done(job, *self._process(job.pair))
+            self._may_start.wait()  # a busy worker would otherwise always win the lock
+            with self._working:
+                self._done(job, *self._process(job.pair))
             self._health.busy_since = None
 
     def _frame(self, pair: Pair) -> Frame | Result:

@@ -29,7 +29,8 @@ class Fitted(NamedTuple):
 def fit_boxes(
     frame: Frame, detections: Detections, listed: Array = _NO_FACES, learned: Array = _NO_FACES
 ) -> tuple[Detections, list[Fitted], list[Rejection]]:
-    """Fit each detection, which must have a region. `listed` (N, 2) are the catalogue's faces, and `learned` those of cartons that were picked.
+    """Fit each detection, which must have a region. `listed` (N, 2) are the catalogue's faces, and `learned`
+    those of cartons that were picked.
 
     Returns the detections as sizes and occlusions have regrouped them, their boxes, and those that gave none.
     """

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.core.box import BOTTOM, Box
+from boxdet_ros.core.box import Box
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.surface import Surface
 from boxdet_ros.scene.cloud import Cloud
@@ -25,11 +25,14 @@ _TOTE_SIDES = (0.2, 1.3)
 
 
 class Carrier(NamedTuple):
-    """Of the cloud's cells, those that are its `own`; whether that shows it to be `bare` if nothing else is left."""
+    """Of the cloud's cells, those that are its `own`; whether that shows it to be `bare` if nothing else is left; and
+    the height of its deck or floor, if that was seen.
+    """
 
     surface: Surface
     own: Array
     bare: bool
+    support: float | None
 
 
 def find_pallet(frame: Frame, cloud: Cloud, over: Overhead, ground: Ground, boxes: list[Box]) -> Carrier | None:
@@ -52,18 +55,19 @@ def find_pallet(frame: Frame, cloud: Cloud, over: Overhead, ground: Ground, boxe
     under = cv2.dilate(cv2.fillConvexPoly(np.zeros_like(boards), outline, (1,)), np.ones((3, 3), np.uint8)) > 0
     under &= heights < top + over.margin
     if boxes:
-        carried = any(abs(pallet.local(box.face_centre(BOTTOM))[2] - top / 2) < 2 * over.margin for box in boxes)
-        return Carrier(pallet, under, False) if carried else None
+        tops = np.array([box.face_centre(box.main_face) for box in boxes])
+        carries = pallet.covers(tops) & (pallet.local(tops)[:, 2] > top / 2 + over.margin)
+        return Carrier(pallet, under, False, top) if carries.any() else None
     side = min(int(_MAX_BOARD / over.cell) + 2, len(boards) // 2 + 1)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
     if finish(frame, pallet.position + pallet.rotation[:, 2] * top / 2, pallet.rotation, pallet.size).boards:
-        return Carrier(pallet, under, True)
+        return Carrier(pallet, under, True, top)
     if cv2.morphologyEx(boards, cv2.MORPH_OPEN, disc).sum() > _MOST_WIDE * boards.sum():
         return None
     # Stereo closes some of the slits, which still show as dark.
     light = frame.color[:: cloud.stride, :: cloud.stride].sum(axis=2)
     wide = cv2.morphologyEx(boards * (light > _DARK * np.median(light[deck])), cv2.MORPH_OPEN, disc)
-    return Carrier(pallet, under & (wide == 0), True)
+    return Carrier(pallet, under & (wide == 0), True, top)
 
 
 def _rim(over: Overhead, middle: Array, floor: float) -> tuple[Array, float] | None:
@@ -93,8 +97,8 @@ def find_tote(frame: Frame, cloud: Cloud, over: Overhead, ground: Ground, boxes:
     """Thin walls that rise to one rectangular rim, around the boxes or around the level surface in the middle."""
     rows, columns = (slice(side // 3, 2 * side // 3) for side in over.free.shape)
     if boxes:
-        feet = np.array([box.position - box.rotation[:, 2] * (box.size[2] / 2) for box in boxes]) @ over.axes
-        feet[:, 2] -= over.base
+        feet = np.array([box.face_centre(box.main_face) for box in boxes]) @ over.axes
+        feet[:, 2] -= over.base + _LOWEST_RIM / 2
     else:
         feet = over.places[rows, columns][over.level[rows, columns]]
     if ground.up is None or not len(feet):
@@ -104,6 +108,12 @@ def find_tote(frame: Frame, cloud: Cloud, over: Overhead, ground: Ground, boxes:
         return None
     if (rim := _rim(over, middle, floor)) is None:
         return None
+    tote = over.enclose("tote", rim[0], rim[1], rim[1] - floor)
+    shown = np.sort(
+        over.heights[over.level & tote.covers(cloud.points, -2 * _RING) & (over.heights < floor + over.margin)]
+    )
+    support = float(np.median(shown[shown < shown[len(shown) // 10] + over.margin])) if len(shown) > _SECTORS else None
+    floor = floor if support is None else support
     tote = over.enclose("tote", rim[0], rim[1], rim[1] - floor)
     inward = (tote.size[:2] / 2 - np.abs(tote.local((rim[0] + (0, 0, over.base)) @ over.axes.T)[:, :2])).min(axis=1)
     if not _TOTE_SIDES[0] < tote.size[1] <= tote.size[0] < _TOTE_SIDES[1] or np.median(inward) > 2 * _RING:
@@ -115,4 +125,4 @@ def find_tote(frame: Frame, cloud: Cloud, over: Overhead, ground: Ground, boxes:
     inside = tote.position - tote.rotation[:, 2] * tote.size[2] / 2
     on_ground = ground.floor is not None and abs(floor) < over.margin and not tote.covers(ground.floor.points).all()
     bare = not boxes and (on_ground or finish(frame, inside, tote.rotation, tote.size - 2 * lean).blank)
-    return Carrier(tote, tote.covers(cloud.points, 2 * _RING) & (low | ~things), bare)
+    return Carrier(tote, tote.covers(cloud.points, 2 * _RING) & (low | ~things), bare, support)

@@ -9,6 +9,7 @@ import numpy as np
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.reasons import Reason
+from boxdet_ros.core.surface import Surface
 from boxdet_ros.scene.cloud import Cloud
 from boxdet_ros.scene.planes import Plane, large_planes
 
@@ -19,6 +20,7 @@ _ROUGH, _EXACT = math.cos(math.radians(35)), math.cos(math.radians(8))
 _BEHIND = 0.01  # a plane no further than this behind the boxes' faces is made of cartons
 _ONE_FLOOR = 0.06
 _STANDS_ON = 0.03
+_OVERHANG = 0.05
 _STANDS_ON_PALLET = 0.18
 
 
@@ -26,14 +28,21 @@ _STANDS_ON_PALLET = 0.18
 class Ground:
     """`up` (3,) in the camera frame, None if ambiguous.
 
-    Of the large `planes` that no box lies on, largest first, `floor` is the lowest level one. A station's
-    `support` is the plane `up . p = support`.
+    Of the large `planes` that no box lies on, largest first, `floor` is the lowest level one. The `support` of
+    a station, or of a `carrier`, is the plane `up . p = support`.
     """
 
     up: Array | None
     floor: Plane | None
     planes: Sequence[Plane]
     support: float | None = None
+    carrier: Surface | None = None
+
+    def drop(self, top: Array) -> float | None:
+        """From a (3,) point down to the support, if it lies over that."""
+        if self.up is None or self.support is None or (self.carrier and not self.carrier.covers(top, _OVERHANG)):
+            return None
+        return float(self.up @ top) - self.support
 
     @property
     def level(self) -> float | None:

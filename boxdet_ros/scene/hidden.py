@@ -49,7 +49,7 @@ def _support(levels: list[Level]) -> Level | None:
 
 
 def _down_to(drop: float, levels: list[Level], least: float) -> list[Level]:
-    """The levels above a station's support, which lies `drop` below the top; then that, in place of any near or below."""
+    """The cartons above a known support, which lies `drop` below the top; then that, in place of all other levels."""
     above = [level for level in levels if level.drop < drop - 2 * _MIN_HEIGHT and level.kind != BARE]
     return [*above, Level(drop, 0.0, BARE, SECTORS // 4, True)] if drop > least else levels
 
@@ -156,8 +156,8 @@ def complete_hidden_edges(
         least, levels = max(_MIN_HEIGHT + box.tolerance, 0.75 * seen - 2 * min(sigma, _SAME_FACE)), []
         if level[i]:
             levels = levels_beside(cloud, camera.intrinsics, regions, solids, i, alike[i], least, box.tolerance)
-        if level[i] and ground.support is not None:
-            levels = _down_to(float(box.face_centre(MAIN_FACE) @ up) - ground.support, levels, least)
+        if level[i] and (drop := ground.drop(box.face_centre(MAIN_FACE))) is not None:
+            levels = _down_to(drop, levels, least)
         neighbour = by_number.get(foot.neighbour)
         sharp = sigma <= _SHARP and seen > _MIN_HEIGHT
         if sharp and _ends_at_foot(each, neighbour, levels):

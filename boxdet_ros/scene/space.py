@@ -152,6 +152,12 @@ def survey(view: View, solid: Array, low: Vector, high: Vector, face: int, margi
     return _read(view, lattice(solid, low, high), normal, margin)[1]
 
 
+def unknown_points(view: View, points: Array, margin: float) -> Array:
+    """Those of (N, 3) points that are in the image, but hidden or in a hole that may be a thing."""
+    states = _read(view, points, (0.0, 0.0, 0.0), margin)[0]
+    return points[(states == HIDDEN) | (states >= BLIND)]
+
+
 @compiled
 def occupied_area(view: View, part: Array, tolerance: float) -> float:
     """Square metres, as the camera sees them, of surface in a (1, 5, 3) solid.

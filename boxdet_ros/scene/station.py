@@ -1,7 +1,6 @@
 """A frame against the reference of its empty station: what belongs there, and whether the camera has moved."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -18,7 +17,6 @@ from boxdet_ros.core.station import Station
 from boxdet_ros.scene.boxes import Fitted
 from boxdet_ros.scene.cloud import Cloud
 from boxdet_ros.scene.evidence import face_states
-from boxdet_ros.scene.ground import Ground
 from boxdet_ros.scene.planes import typical_tolerance
 from boxdet_ros.scene.space import View
 
@@ -55,7 +53,7 @@ def reduced(camera: Camera) -> Camera:
 def _relief(color: Array) -> Array:
     """Local contrast, which stays when the light changes."""
     grey = cv2.GaussianBlur(cv2.cvtColor(color, cv2.COLOR_RGB2GRAY).astype(np.float32) + 20, (3, 3), 0.8)
-    return cv2.convertScaleAbs(grey / cv2.blur(grey, (25, 25)), alpha=128)
+    return cv2.convertScaleAbs(cv2.divide(grey, cv2.blur(grey, (25, 25))), alpha=128)
 
 
 class Reference:
@@ -66,8 +64,12 @@ class Reference:
         # Edges in depth flicker by a pixel or two, so each pixel has a range.
         depth, near = station.depth, np.ones((5, 5), np.uint8)
         self._range = cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), near), cv2.dilate(depth, near)
+        sight = station.camera.points(np.ones_like(depth))
+        self._on_support = station.support.covers(
+            sight * (station.level / np.minimum(sight @ station.up, -1e-3))[..., None]
+        )
         # Belts run and pallets are changed, so only what is around them tells where the camera is.
-        self._around = cv2.dilate(station.on_support.view(np.uint8), near, iterations=3) == 0
+        self._around = cv2.dilate(self._on_support.view(np.uint8), near, iterations=3) == 0
         self._relief = _relief(station.color)
         mask = (self._around & (cv2.cornerMinEigenVal(self._relief, 5) > _SHARP)).view(np.uint8)
         corners = cv2.goodFeaturesToTrack(self._relief, _CORNERS, 0.02, 10, mask=mask, blockSize=5)
@@ -95,7 +97,7 @@ class Reference:
         self._check_colour(color, cv2.resize((nearer & known).view(np.uint8), station.depth.shape[::-1]))
         ratios = np.log((color[cells] + np.float32(10)) / (station.color[cells] + np.float32(10)))
         recoloured = np.abs(ratios - np.median(ratios[self._around[cells] | ~self._around.any()], axis=0)).max(axis=2)
-        return Comparison((z > 0) & ~nearer & ~further, known, station.on_support[cells], recoloured > _RECOLOURED)
+        return Comparison((z > 0) & ~nearer & ~further, known, self._on_support[cells], recoloured > _RECOLOURED)
 
     def _check_depth(self, points: Array, was: Array, further: Array) -> None:
         """Loads only bring things nearer. A camera that has tilted or risen changes every distance a little."""
@@ -138,7 +140,3 @@ class Reference:
         fixed = (seen.surface > _FIXED * (1 - seen.unknown)) & (seen.unknown < _FIXED)
         kept = [each for each, known in zip(fitted, fixed, strict=True) if not known]
         return kept, [Rejection(boxes[i].roi, Reason.STATION) for i in np.flatnonzero(fixed)]
-
-    def ground(self, found: Ground) -> Ground:
-        """With the station's up and support."""
-        return replace(found, up=self.station.up, support=self.station.level)

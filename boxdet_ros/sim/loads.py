@@ -25,6 +25,9 @@ def corners_of(solids: list[Solid]) -> Array:
 def in_view(layout: str, camera: Camera, rng: Rng) -> Scene:
     """A scene with the camera moved back until it sees all the cartons, and their pallet, as it would be mounted."""
     scene, half = make_scene(layout, rng, camera), np.array([camera.width, camera.height]) / 2
+    # Bags and racks cannot be taken apart, so scenes are drawn until one has only cartons on a pallet or the ground.
+    while any(not (s.is_carton or s.material == "ground" or s.top < props.PALLET_HEIGHT + 1e-4) for s in scene.solids):
+        scene = make_scene(layout, rng, camera)
     corners = corners_of(scene.solids[:-1] if layout in ("pallet", "mixed") else scene.cartons or scene.solids[:1])
     while (np.abs(camera.project(apply(invert(scene.world_from_camera), corners)) - half) > _VIEW_FILL * half).any():
         scene.world_from_camera = scene.world_from_camera @ rigid(np.eye(3), (0, 0, -0.05))
@@ -43,7 +46,8 @@ def with_sheets(scene: Scene, rng: Rng) -> Scene:
         props.new_look(rng),
     )
     poses = [
-        standing(*rng.normal(0, 0.01, 2), base + i * _SHEET, size, rng.normal(0, 0.01)) for i, base in enumerate(bases)
+        standing(rng.normal(0, 0.01), rng.normal(0, 0.01), base + i * _SHEET, size, rng.normal(0, 0.01))
+        for i, base in enumerate(bases)
     ]
     solids = [
         _shifted(solid, (0, 0, _SHEET * sum(solid.top > base + 0.01 for base in bases) * solid.is_carton))

@@ -15,7 +15,7 @@ from boxdet_ros.core.transform import invert
 from boxdet_ros.scene.evidence import FaceStates, face_states
 from boxdet_ros.scene.space import View
 from boxdet_ros.tracking.products import Products
-from boxdet_ros.tracking.vanished import Change, compare, fit_gone, height_of, pose_of
+from boxdet_ros.tracking.vanished import Change, compare, fit_gone, height_of, level_of, pose_of
 
 _SOME, _WHOLE = 0.12, 0.8  # shares of a face
 _THINNEST = 0.012
@@ -25,7 +25,7 @@ _UNSTAMPED_NS = 1_000_000  # frames that are closer together carry no real times
 _PATIENCE_NS = 60_000_000_000  # for an arm to leave
 _CYCLE_NS = 2_000_000_000  # between two captures on demand, for a pick to have been tried
 _AGREE = 0.025  # between the tracked footprint and the depth that changed
-_MORE = 1.3  # of its area: what went was more than the box
+_MORE = 1.3  # of an edge: what went was more than the box
 _SLID = 0.3  # of what went, come back nearby
 _MOST_AT_ONCE = 6
 _FLAT = math.cos(math.radians(4))  # a carton that leans more does not lie on what is under it
@@ -44,6 +44,11 @@ class _Resting:
     since_ns: int
     rested: bool
     touched: bool = False
+
+
+def is_sparse(interval_ns: int) -> bool:
+    """Whether frames this far apart are single looks, as opposed to a stream."""
+    return not _UNSTAMPED_NS < abs(interval_ns) < _REST_NS
 
 
 def _states(frame: Frame, boxes: list[Box], solids: Array) -> FaceStates:
@@ -91,6 +96,7 @@ class Picks:
     def look(self, frame: Frame, on_demand: bool) -> None:
         """See which cartons have left their places. One that an arm hides is judged once the arm has gone."""
         now = frame.header.stamp_ns
+        tried = on_demand and now - self._stamp_ns > _CYCLE_NS
         known = [
             each
             for each in self._resting.values()
@@ -114,10 +120,9 @@ class Picks:
             self.products, self._first = Products(), ""
         elif gone:
             self._judge(frame, gone)
-        elif (first := self._resting.get(self._first)) and not self._hidden:
-            if first.touched or (on_demand and now - self._stamp_ns > _CYCLE_NS):
-                self._report(first.box.id, "stayed", frame)
-                self.stuck = (*(name for name in self.stuck if name != first.box.id), first.box.id)
+        elif (first := self._resting.get(self._first)) and not self._hidden and (first.touched or tried):
+            self._report(first.box.id, "stayed", frame)
+            self.stuck = (*(name for name in self.stuck if name != first.box.id), first.box.id)
 
     def _report(
         self, name: str, outcome: Outcome, frame: Frame, size: Array | None = None, along: tuple[str, ...] = ()
@@ -143,17 +148,21 @@ class Picks:
             self._report(name, "moved", frame)
         elif _has_moved(change, resting, len(gone)):
             self.products, self._first = Products(), ""
+        elif along and {*along} == {name for grasp in box.grasps for name in grasp.along}:
+            self._measure(frame, resting, box, True, along)
         elif along:
             self._report(name, "took_neighbour", frame, along=along)
         else:
             self._measure(frame, resting, fit_gone(resting.frame, change, number, box.normal(TOP)), share > _WHOLE)
 
-    def _measure(self, frame: Frame, resting: _Resting, found: Box | None, whole: bool) -> None:
+    def _measure(
+        self, frame: Frame, resting: _Resting, found: Box | None, whole: bool, along: tuple[str, ...] = ()
+    ) -> None:
         """`found` is what the depth that changed says of a box, all of whose face has gone if it is `whole`."""
         box, tracked = resting.box, _edges(resting.box)
         face = [axis for axis in range(3) if axis != box.main_face // 2]
         sides = np.full(3, np.nan) if found is None else np.abs(box.rotation.T @ found.rotation) @ found.size
-        if sides[face].prod() > _MORE * box.size[face].prod() and np.isfinite(tracked[face]).all():
+        if found and not found.reasons and (sides[face] > _MORE * tracked[face] + _AGREE).any():
             self._report(box.id, "took_neighbour", frame)
             return
         agree = whole and bool((np.abs(sides - tracked)[face] < _AGREE + 0.03 * box.size[face]).all())
@@ -175,15 +184,17 @@ class Picks:
         if self.products.is_column(size):
             self._report(box.id, "took_neighbour", frame)
             return
-        self._report(box.id, "went", frame, size)
+        self._report(box.id, "went", frame, size, along)
         if (agree or sound) and np.isfinite(size).sum() > 1:
             twins = sum(bool((np.abs(each.box.size - box.size)[face] < _LIFT).all()) for each in self._resting.values())
-            self.products = self.products.taught(size, twins)
+            self.products = self.products.taught(
+                size, twins, float(level_of(resting.frame, self._up) @ (*carton.face_centre(TOP), 1))
+            )
 
     def note(self, frame: Frame, boxes: list[Box], up: Array | None, empty: bool) -> None:
         """Take the frame's planned boxes, in its camera's frame."""
         now, solids, self._up = frame.header.stamp_ns, carried(as_solids(boxes), pose_of(frame)), up
-        sparse, self._stamp_ns = not _UNSTAMPED_NS < abs(now - self._stamp_ns) < _REST_NS, now
+        sparse, self._stamp_ns = is_sparse(now - self._stamp_ns), now
         seen = _states(frame, boxes, solids)
         resting = {name: each for name, each in self._resting.items() if name in self._hidden or name == self._first}
         tops = solids[:, 3] + np.reshape(

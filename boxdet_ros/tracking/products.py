@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.core.box import Box
+from boxdet_ros.core.box import TOP, Box
 from boxdet_ros.scene.evidence import seen_through
 from boxdet_ros.scene.hidden import SPAN
 from boxdet_ros.scene.space import View
@@ -20,12 +20,13 @@ _MOST = 64
 @dataclass(frozen=True)
 class Product:
     """Length, width and height as it stood, with NaN for what is not known; the `count` of cartons that showed it; and
-    how far a `rival` height lies that a carton with the same top has had.
+    how far a `rival` height lies that a carton with the same top has had. The last one's `top` lay this high.
     """
 
     size: Array
     count: int = 1
     rival: float = 0.0
+    top: float = math.nan
 
     def fits(self, size: Array) -> Array:
         """(3,) whether each edge may be the same; so may one that is not known."""
@@ -50,7 +51,7 @@ class Products:
         layers = size[2] / like.size[2] if like else math.nan
         return bool(layers > 1.5 and abs(layers - round(layers)) < 0.1)
 
-    def taught(self, size: Array, twins: int) -> "Products":
+    def taught(self, size: Array, twins: int, top: float) -> "Products":
         """With one more carton, which had this many `twins` in view."""
         old = self.like(size)
         if old is None:
@@ -62,15 +63,18 @@ class Products:
             # The first of the two may have been a column.
             rival = 0.0 if Products((Product(size),)).is_column(old.size) else abs(float(size[2] - old.size[2]))
             new = Product(size, old.count + 1, rival)
-        return Products((new, *(each for each in self.known if each is not old))[:_MOST])
+        return Products((replace(new, top=top), *(each for each in self.known if each is not old))[:_MOST])
 
     def faces(self, least: int) -> Array:
         """(N, 2) the tops, or else the fronts, of those seen at least this often; the shorter side first."""
         sizes = [each.size[~np.isnan(each.size)][:2] for each in self.known if each.count >= least]
         return np.sort(np.reshape(sizes, (-1, 2)), axis=1)
 
-    def complete(self, boxes: list[Box], view: View) -> list[Box]:
-        """Give like cartons the edge that this frame does not show, and return those. The boxes' z axes point up."""
+    def complete(self, boxes: list[Box], view: View, level: Array) -> list[Box]:
+        """Give like cartons the edge that this frame does not show, and return those.
+
+        The boxes' z axes point up, and `level` (4,) takes a point to its height.
+        """
         whole = [each for each in self.known if np.isfinite(each.size).all()]
         if not (whole and boxes):
             return []
@@ -82,6 +86,12 @@ class Products:
             if not len(rows) or "assumed" in (box.size_source[axis - 1], box.size_source[axis - 2]):
                 continue
             size, rival = float(sizes[rows[0], axis]), max(whole[rows[0] // 2].rival, float(np.ptp(sizes[rows, axis])))
+            product, top = whole[rows[0] // 2], float(level[:3] @ box.face_centre(TOP) + level[3])
+            if axis == 2 and not abs(math.remainder(top - product.top, size)) < _REFINED:
+                # Out of step with the product's layers, it may be another with the same top.
+                rival = max(
+                    rival, abs(float(box.size[2]) - size) + (SPAN * box.face_sigma[2].max() if product.count < 3 else 0)
+                )
             if not _contradicts(box, axis, size, rival, view):
                 box.resize(axis, size, _SIGMA + rival / SPAN, "learned")
                 changed.append(box)

@@ -47,6 +47,11 @@ def pose_of(frame: Frame) -> Array:
     return np.eye(4) if frame.fixed_from_camera is None else frame.fixed_from_camera
 
 
+def level_of(frame: Frame, up: Array | None) -> Array:
+    """(4,) that takes a point of the camera frame to its height."""
+    return np.append(np.zeros(3) if up is None else up, pose_of(frame)[2, 3])
+
+
 @compiled
 def _states(before: View, after: View, after_from_before: Array, stride: int) -> Array:
     states, m = (
@@ -79,7 +84,7 @@ def compare(before: Frame, after: Frame) -> Change:
     filled = holes & np.where(seen, reach <= _SHADOW_CELLS, reach < same)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(cv2.morphologyEx(gone | filled, cv2.MORPH_OPEN, three))
     windows = np.c_[stats[:, :2], stats[:, :2] + stats[:, 2:4]].astype(np.int64)
-    cells = np.bincount(labels[gone > 0], minlength=len(stats)) * (stats[:, 4] >= _MIN_CELLS)
+    cells = np.bincount(labels[gone > 0].astype(int), minlength=len(stats)) * (stats[:, 4] >= _MIN_CELLS)
     return Change(Regions.from_labels(labels, (0.0, 0.0), (float(stride),) * 2), cells, windows, came > 0)
 
 

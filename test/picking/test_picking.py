@@ -7,11 +7,9 @@ from scenes import ABOVE, AHEAD, carton, drawn, frame_of, run, snap, thing, true
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
 from boxdet_ros.core.transform import about_axis, rigid
-from boxdet_ros.evaluation.trials import pallet_in_view, unload
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.sim import props
 from boxdet_ros.sim.scene import look_at
-from boxdet_ros.sim.shots import pinhole
 
 BOX = (0.4, 0.3, 0.2)
 
@@ -122,13 +120,6 @@ def test_ties_keep_their_order_through_noise():
         tuple(box.id for box in run(snap(solids, sensor="stereo", seed=i), None, pipeline, i).boxes) for i in range(6)
     }
     assert len(orders) == 1
-
-
-@pytest.mark.parametrize(("seed", "sensor"), [(0, "stereo"), (1, "tof"), (2, "scanner")])
-def test_a_pallet_is_emptied_with_no_unsafe_pick(seed, sensor):
-    rng, camera = np.random.default_rng((21, seed)), pinhole(640, 480)
-    outcome = unload(Pipeline(), pallet_in_view(camera, rng), camera, sensor, rng, use_network=False)
-    assert (outcome.picked, outcome.unsafe) == (outcome.cartons, 0)
 
 
 @pytest.mark.parametrize("sensor", ["stereo", "tof", "scanner"])

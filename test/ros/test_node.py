@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from rcl_interfaces.srv import DescribeParameters
+from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.duration import Duration
+from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosbags.convert import convert
 from scenes import AHEAD, CAMERA, carton, snap, spoiled
@@ -288,12 +289,12 @@ def test_tf_under_the_nodes_namespace_comes_before_the_roots(rig):
 FAULTY = """
 import pathlib, threading
 from boxdet_ros.ros import node
-def publish(self, result, frame, real=node.Outputs.publish):
+def publish(self, result, frame, settings, real=node.Outputs.publish):
     if pathlib.Path("hang").exists():
         threading.Event().wait()
     if pathlib.Path("fail").exists() and frame is not None:
         raise ValueError("cannot publish")
-    real(self, result, frame)
+    real(self, result, frame, settings)
 def figures(self, real=node.Health.figures):
     if pathlib.Path("trip").exists():
         pathlib.Path("trip").unlink()
@@ -336,3 +337,66 @@ def test_the_rig_hears_only_its_own_detector(rig):
     report = DiagnosticArray(status=[DiagnosticStatus(name="elsewhere/box_detector", message="ok")])
     rig.until(lambda: report in rig.heard["/diagnostics"], lambda: outlet.publish(report))
     assert rig.status is None
+
+
+def test_settings_change_while_it_runs(rig):
+    rig.listen("/tf", TFMessage)
+    rig.listen("boxes/markers", MarkerArray)
+    rig.start("detector", up="[0.0,-0.9,-0.5]")
+    camera, capture = Camera(rig), rig.create_client(Trigger, "boxes/capture")
+    setter = rig.create_client(SetParameters, "box_detector/set_parameters")
+    rig.until(
+        lambda: rig.heard["boxes/detections"] and setter.service_is_ready() and capture.service_is_ready(), camera.send
+    )
+
+    def call(client, request):
+        rig.until((future := client.call_async(request)).done, camera.send, 120)
+        return future.result()
+
+    def change(**values):
+        parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
+        return [result.reason for result in call(setter, SetParameters.Request(parameters=parameters)).results]
+
+    def box():
+        return json.loads(call(capture, Trigger.Request()).message)["boxes"][0]
+
+    first = box()
+    assert first["pickable"] and change(cup_diameter=1, max_skew=0.03) == ["", ""]
+    assert (box()["id"], box()["reasons"]) == (first["id"], ["no_flat_patch"])
+    refusals = change(
+        cup_diameter=40.0, catalogue="absent.yaml", station="absent.npz", model="rew-yolo", skus_only=True
+    )
+    for refusal, words in zip(
+        refusals, ("0.005 to 1", "absent.yaml", "absent.npz", "read-only", "no catalogue"), strict=True
+    ):
+        assert words in refusal
+    assert box()["reasons"] == ["no_flat_patch"]
+    assert not any(
+        change(cup_diameter=0.04, workspaces=[-1, -1, 0, 1, 1, 3, 2, 2, 2, 3, 3, 3], workspace_names=["a", "b"])
+    )
+    assert box()["pickable"] and change(active_workspace="b") == [""] and box()["reasons"] == ["outside_workspace"]
+
+    assert not any(change(active_workspace="a", broadcast_tf=True))
+    prefix = rig.get_namespace().lstrip("/")
+
+    def links():
+        return {link.child_frame_id: link for message in rig.heard["/tf"] for link in message.transforms}
+
+    rig.until(lambda: f"{prefix}/next_pick" in links(), camera.send)
+    place = xyz(links()[f"{prefix}/next_grasp"].transform.translation)
+    assert place == pytest.approx(first["grasps"][0]["position"], abs=0.003)
+    assert {"boxes", "workspace", "tool", "unknown"} <= {marker.ns for marker in rig.heard["boxes/markers"][-1].markers}
+
+
+def test_setup_looks_through_a_live_camera(rig):
+    (preset := rig.folder / "camera.yaml").write_text(
+        json.dumps({name: f"{rig.get_namespace()}/{name}" for name in INPUTS})
+    )
+    camera = Camera(rig)
+    camera.shot = snap([], AHEAD)
+    setup = rig.spawn("boxdet", "setup", "--camera", preset, "--out", "cell")
+    rig.until(lambda: setup.poll() is not None, camera.send)
+    assert setup.returncode == 0 and "The support is a floor" in rig.log, rig.log
+    rig.processes.remove(setup)
+    rig.start("detector", "--params-file", rig.folder / "cell/params.yaml")
+    rig.until(lambda: any('"scene": "empty"' in report.data for report in rig.heard["boxes/report"]), camera.send)

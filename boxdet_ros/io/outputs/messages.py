@@ -6,15 +6,11 @@ from typing import Any
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.core.box import Box
+from boxdet_ros.core.box import Box, Grasp
 from boxdet_ros.core.camera import Camera
 from boxdet_ros.core.result import Result
-from boxdet_ros.core.transform import quaternion
+from boxdet_ros.core.transform import quaternion, rigid
 from boxdet_ros.io.outputs.record import record_json
-
-_ARROW, _CUBE, _TEXT, _DELETE_ALL = 0, 1, 9, 3
-_GREEN, _AMBER, _WHITE = (0.1, 0.9, 0.3, 0.6), (1.0, 0.65, 0.0, 0.45), (1.0, 1.0, 1.0, 1.0)
-_ARROW_LENGTH = 0.12
 
 
 class Messages:
@@ -34,14 +30,16 @@ class Messages:
         """std_msgs/Header."""
         return self.make("std_msgs/msg/Header", stamp=self.time(stamp_ns), frame_id=frame_id)
 
-    def _xyz(self, name: str, values: Array | tuple[float, ...] | list[float]) -> Any:
+    def xyz(self, name: str, values: Array | tuple[float, ...] | list[float]) -> Any:
+        """A Point, Vector3 or Quaternion."""
         return self.make(f"geometry_msgs/msg/{name}", **dict(zip("xyzw", map(float, values), strict=False)))
 
-    def _pose(self, position: Array, rotation: Array) -> Any:
+    def pose(self, position: Array, rotation: Array) -> Any:
+        """geometry_msgs/Pose."""
         return self.make(
             "geometry_msgs/msg/Pose",
-            position=self._xyz("Point", position),
-            orientation=self._xyz("Quaternion", quaternion(rotation)),
+            position=self.xyz("Point", position),
+            orientation=self.xyz("Quaternion", quaternion(rotation)),
         )
 
     def _hypothesis(self, label: str, score: float, **pose: Any) -> Any:
@@ -49,9 +47,9 @@ class Messages:
         return self.make("vision_msgs/msg/ObjectHypothesisWithPose", hypothesis=hypothesis, **pose)
 
     def _detection(self, box: Box, header: Any) -> Any:
-        pose = self._pose(box.position, box.rotation)
+        pose = self.pose(box.position, box.rotation)
         uncertain = self.make("geometry_msgs/msg/PoseWithCovariance", pose=pose, covariance=box.covariance.ravel())
-        bbox = self.make("vision_msgs/msg/BoundingBox3D", center=pose, size=self._xyz("Vector3", box.size))
+        bbox = self.make("vision_msgs/msg/BoundingBox3D", center=pose, size=self.xyz("Vector3", box.size))
         return self.make(
             "vision_msgs/msg/Detection3D",
             header=header,
@@ -69,7 +67,7 @@ class Messages:
                 [box for box in result.boxes if box.pickable],
             )
             detections = [self._detection(box, header) for box in result.boxes]
-            poses = [self._pose(grasp.position, grasp.rotation) for box in picks for grasp in box.grasps]
+            poses = [self.pose(grasp.position, grasp.rotation) for box in picks for grasp in box.grasps]
             messages = {
                 "boxes/detections": self.make("vision_msgs/msg/Detection3DArray", header=header, detections=detections),
                 "boxes/pickable": self.make(
@@ -96,53 +94,6 @@ class Messages:
                 )
             )
         return self.make("vision_msgs/msg/Detection2DArray", header=header, detections=detections)
-
-    def markers(self, result: Result) -> Any:
-        """visualization_msgs/MarkerArray that replaces the last: cuboids, their ids, and an arrow for each grasp."""
-        header = self.header(result.header.stamp_ns, result.frame_id)
-        markers = [self.make("visualization_msgs/msg/Marker", header=header, action=_DELETE_ALL)]
-        lifetime = self.make("builtin_interfaces/msg/Duration", sec=2, nanosec=0)
-
-        def add(
-            group: str, kind: int, pose: Any, scale: Array | tuple[float, ...], rgba: tuple[float, ...], text: str = ""
-        ) -> None:
-            color = self.make("std_msgs/msg/ColorRGBA", **dict(zip("rgba", rgba, strict=True)))
-            markers.append(
-                self.make(
-                    "visualization_msgs/msg/Marker",
-                    header=header,
-                    ns=group,
-                    id=len(markers),
-                    type=kind,
-                    pose=pose,
-                    scale=self._xyz("Vector3", scale),
-                    color=color,
-                    text=text,
-                    lifetime=lifetime,
-                )
-            )
-
-        for box in result.boxes:
-            pose = self._pose(box.position, box.rotation)
-            add("boxes", _CUBE, pose, box.size, _GREEN if box.pickable else _AMBER)
-            add(
-                "labels",
-                _TEXT,
-                self._pose(box.face_centre(5) + 0.04 * box.normal(5), box.rotation),
-                (0, 0, 0.04),
-                _WHITE,
-                "\n".join([box.id, *box.reasons]),
-            )
-            for grasp in box.grasps:
-                tail = grasp.position - _ARROW_LENGTH * grasp.rotation[:, 2]
-                add(
-                    "grasps",
-                    _ARROW,
-                    self._pose(tail, grasp.rotation[:, [2, 0, 1]]),
-                    (_ARROW_LENGTH, 0.012, 0.012),
-                    _WHITE,
-                )
-        return self.make("visualization_msgs/msg/MarkerArray", markers=markers)
 
     def image(self, pixels: Array, stamp_ns: int, frame_id: str) -> Any:
         """sensor_msgs/Image of (H, W, 3) RGB or (H, W) uint16 depth."""
@@ -171,11 +122,23 @@ class Messages:
             p=(camera.matrix @ np.eye(3, 4)).ravel(),
         )
 
+    def pick_frames(self, result: Result, prefix: str) -> Any:
+        """tf2_msgs/TFMessage with the first pick and its grasps; None if nothing is pickable."""
+        if not (result.boxes and (box := result.boxes[0]).pickable):
+            return None
+        names = ("next_grasp",) if len(box.grasps) == 1 else ("next_grasp_left", "next_grasp_right")
+        poses: list[Box | Grasp] = [box, *box.grasps]
+        links = [
+            self.tf(rigid(pose.rotation, pose.position), result.header.stamp_ns, result.frame_id, prefix + name)
+            for name, pose in zip(("next_pick", *names), poses, strict=True)
+        ]
+        return self.make("tf2_msgs/msg/TFMessage", transforms=[link.transforms[0] for link in links])
+
     def tf(self, parent_from_child: Array, stamp_ns: int, parent: str, child: str) -> Any:
         """tf2_msgs/TFMessage of one (4, 4) transform."""
         shift, turn = (
-            self._xyz("Vector3", parent_from_child[:3, 3]),
-            self._xyz("Quaternion", quaternion(parent_from_child[:3, :3])),
+            self.xyz("Vector3", parent_from_child[:3, 3]),
+            self.xyz("Quaternion", quaternion(parent_from_child[:3, :3])),
         )
         transform = self.make("geometry_msgs/msg/Transform", translation=shift, rotation=turn)
         stamped = self.make(

@@ -45,14 +45,14 @@ class Framer:
     """Decodes, checks and registers one camera's pairs. `pixels` turns an Image into an array."""
 
     def __init__(self, settings: Settings, lookup: Lookup, pixels: Callable[[Any], Array] = image_array) -> None:
-        self._settings, self._lookup, self._pixels, self._alignment = settings, lookup, pixels, Alignment()
+        self.settings, self._lookup, self._pixels, self._alignment = settings, lookup, pixels, Alignment()
 
     def attempt(self, pair: Pair, waited_s: float) -> Frame | Result | None:
         """None means that a transform is missing and `tf_timeout` has not passed: ask again later."""
         try:
             return self._frame(pair)
         except FrameError as error:
-            pending = isinstance(error, _TransformMissing) and waited_s < self._settings.tf_timeout
+            pending = isinstance(error, _TransformMissing) and waited_s < self.settings.tf_timeout
             return None if pending else Result.failed(pair.header, error)
 
     def _from_color(self, target: str, pair: Pair) -> Array | None:
@@ -80,7 +80,7 @@ class Framer:
         return readings
 
     def _frame(self, pair: Pair) -> Frame:
-        (color, depth), settings, camera = pair, self._settings, _calibration(pair.color)
+        (color, depth), settings, camera = pair, self.settings, _calibration(pair.color)
         readings = self._readings(pair, camera)
         target, fixed = (self._from_color(name, pair) for name in (settings.target_frame, settings.fixed_frame))
         rgb = (

@@ -27,8 +27,8 @@ _MAX_WAITING = 30
 class _Replay:
     """Pairs wait, as in the node, until their transforms have arrived or `tf_timeout` has passed in the bag."""
 
-    def __init__(self, reader: AnyReader, topics: CameraTopics, settings: Settings) -> None:
-        self.reader, self.topics, tree = reader, topics, TransformTree()
+    def __init__(self, reader: AnyReader, topics: CameraTopics, settings: Settings, tree: TransformTree) -> None:
+        self.reader, self.topics = reader, topics
         self.feed, self.framer = TransformFeed(tree.add, tree.clear), Framer(settings, tree.lookup)
         self.waiting: deque[tuple[int, Pair]] = deque()
         self.max_skew, self.units = settings.max_skew, ""
@@ -91,8 +91,15 @@ class _Replay:
 
 
 def read_bag(
-    path: Path, settings: Settings, color_topic: str | None = None, depth_topic: str | None = None
+    path: Path,
+    settings: Settings,
+    color_topic: str | None = None,
+    depth_topic: str | None = None,
+    tree: TransformTree | None = None,
 ) -> Iterator[Frame | Result]:
-    """Each pair of images as a frame or, if it cannot be used, as the result that says why."""
+    """Each pair of images as a frame or, if it cannot be used, as the result that says why.
+
+    A `tree` is filled with the bag's TF on the way.
+    """
     with open_bag(path) as reader:
-        yield from _Replay(reader, find_camera(reader, color_topic, depth_topic), settings)
+        yield from _Replay(reader, find_camera(reader, color_topic, depth_topic), settings, tree or TransformTree())

@@ -74,7 +74,8 @@ class TransformTree:
         rotation = (earlier * Rotation.from_rotvec(share * turn)).as_matrix()
         return rigid(rotation, first[:3] + share * (second[:3] - first[:3]))
 
-    def _lineage(self, frame: str) -> list[str]:
+    def lineage(self, frame: str) -> list[str]:
+        """A frame, its parent, and so on to the root."""
         frames = [frame]
         while frames[-1] in self._parents and self._parents[frames[-1]] not in frames:
             frames.append(self._parents[frames[-1]])
@@ -82,7 +83,7 @@ class TransformTree:
 
     def lookup(self, target: str, source: str, stamp: int) -> Array:
         """`target_from_source` (4, 4) at a time."""
-        lineages, chains = (self._lineage(target), self._lineage(source)), [np.eye(4), np.eye(4)]
+        lineages, chains = (self.lineage(target), self.lineage(source)), [np.eye(4), np.eye(4)]
         try:
             shared = next((frame for frame in lineages[0] if frame in lineages[1]), None)
             if shared is None:

@@ -11,9 +11,9 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import Maps
 from boxdet_ros.core.jit import compiled
 from boxdet_ros.datasets.labelled import Sample
+from boxdet_ros.datasets.outlined import UNKNOWN
 from boxdet_ros.io.files import read_image
 
-UNKNOWN = 1  # a code
 _SOME_FACE = 7
 _SURE_CORE = 0.55  # of a plain box's sides: this much of it is carton, however that is turned
 _SEAM_PX = 2  # labelled faces this close together meet
