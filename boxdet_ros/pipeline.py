@@ -147,8 +147,9 @@ class Pipeline:
         timing_ms = {"fit": 1e3 * (perf_counter() - start)}
 
         space = tracker.update(boxes, frame, ground.up)
+        tracker.picks.welcome(frame, boxes)
         listed = self.catalogue.identify(boxes, space.view, ground)
-        for box in listed + learned.complete(boxes, space.view, level_of(frame, ground.up)):
+        for box in listed + tracker.picks.products.complete(boxes, space.view, level_of(frame, ground.up)):
             settle_axes(box, ground.up, box.rotation)
         around, boxes, sheets = around.with_sheet(frame, boxes, workspace)
         boxes, rejected = plan_picks(frame, space, boxes, around, settings, tracker.picks.stuck), rejected + sheets

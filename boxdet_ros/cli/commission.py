@@ -42,9 +42,7 @@ def _write_emptying(args: Namespace, settings: Settings, found: Emptying) -> Non
     left = Surroundings.of(end, [], np.array(settings.up) if any(settings.up) else end.up, None).standing
     left &= Pipeline(settings)(end).scene != "empty"
     count = write_labels(found, cv2.resize(left.view(np.uint8), end.depth.shape[::-1]) > 0, args.out / "labels")
-    print(
-        f"{len(found.went)} cartons went. Wrote {count} outlines on {len(found.frames)} frames to {args.out / 'labels'}."
-    )
+    print(f"{len(found.went)} cartons went. Wrote {count} outlines to {args.out / 'labels'}.")
     if found.skus:
         (args.out / "skus.yaml").write_text(format_catalogue(found.skus), encoding="utf-8")
         print(f"Wrote their {len(found.skus)} sizes to {args.out / 'skus.yaml'}.")

@@ -100,7 +100,7 @@ def watch(frames: Iterable[Frame], rough_up: Array | None) -> Emptying:
 
 
 def _draw(frame: Frame, boxes: list[Box]) -> tuple[Array, Array]:
-    """(H, W) codes of the nearest face of these boxes, as `training.data.targets` reads them; and its Z, or infinity."""
+    """(H, W) map of regions, with the nearest face of these boxes; and its Z, or infinity."""
     camera = frame.camera
     codes, nearest = np.zeros(frame.depth.shape, np.uint16), np.full(frame.depth.shape, np.inf, np.float32)
     for number, box in enumerate(boxes, 1):
@@ -117,7 +117,7 @@ def _draw(frame: Frame, boxes: list[Box]) -> tuple[Array, Array]:
 
 
 def write_labels(found: Emptying, left: Array, out: Path) -> int:
-    """A labelled frame folder; returns the number of outlines. `left` (H, W) is where the last frame may show cartons."""
+    """A labelled frame folder; returns the number of outlines. The last frame may show cartons in `left` (H, W)."""
     out.mkdir(parents=True)
     end, labels = found.frames[max(found.frames)], {}
     for number, frame in found.frames.items():

@@ -19,9 +19,10 @@ from boxdet_ros.core.transform import invert, rigid
 
 MIN_VIEWS = 6
 _SYMMETRIES = Rotation.create_group("O").as_matrix()
-_STARTS, _REFINED, _SEARCH_VIEWS = 6000, 12, 12
+_STARTS, _REFINED, _SEARCH_VIEWS = 6000, 6, 12
 _KNOWN_FACE = 0.012  # one with a wider sigma says nothing
 _FLOOR = (0.001, math.radians(0.2))  # the least error of a face, and of a view's rotation
+_PIXEL = 0.002  # radians
 _MAX_DOUBT = (0.005, math.radians(0.4))
 _MAX_RESIDUAL = (0.008, math.radians(2.5))
 _MIN_TURN = math.radians(4)  # spread of the hand's turns about their second axis
@@ -57,7 +58,7 @@ def _starts(poses: Array, rotations: Array) -> Array:
 
 
 def _refine(poses: Array, boxes: Sequence[Box], start: Array, carried: bool) -> Calibration:
-    """The unknowns are the camera's pose, the box's rotation, and where each of its six faces lies."""
+    """The unknowns are the camera's pose, the box's rotation, where its six faces lie, and how the camera grows them."""
     rotations = np.array([box.rotation for box in boxes])
     turns = poses[:, :3, :3] @ start @ rotations
     common = turns[np.argmax([_nearest(turns, turn)[1].sum() for turn in turns])]
@@ -69,19 +70,24 @@ def _refine(poses: Array, boxes: Sequence[Box], start: Array, carried: bool) -> 
     faces = 2 * np.abs(normals).argmax(axis=1) + (normals.sum(axis=1) > 0)
     sigmas = np.hypot([boxes[i].face_sigma.flat[face] for i, face in seen], _FLOOR[0])
 
+    # Depth cameras fatten a face by a pixel or so, which moves a slanted one most; colour edges are out by as much.
+    facing = np.array([-boxes[i].normal(face) @ middle for (i, face), middle in zip(seen, middles, strict=True)])
+    across = np.sqrt((middles**2).sum(axis=1) - facing**2)
+    growths = _PIXEL * across[:, None] * np.c_[facing > 0, facing <= 0]
+
     def misses(x: Array) -> tuple[Array, Array]:
         camera, box = Rotation.from_rotvec(x[:3]).as_matrix() @ start, Rotation.from_rotvec(x[6:9]).as_matrix() @ common
         places = np.einsum("nij,nj->ni", poses[views, :3, :3], middles @ camera.T + x[3:6]) + poses[views, :3, 3]
         twists = Rotation.from_matrix(poses[:, :3, :3] @ camera @ axes @ box.T).as_rotvec()
-        return (places * (normals @ box.T)).sum(axis=1) - x[9:][faces], twists
+        return (places * (normals @ box.T)).sum(axis=1) - x[9:15][faces] - growths @ x[15:], twists
 
     def scaled(x: Array) -> Array:
         offsets, twists = misses(x)
-        return np.concatenate([offsets / sigmas, (twists / angle_sigmas[:, None]).ravel(), x[9:] * 1e-3])
+        return np.concatenate([offsets / sigmas, (twists / angle_sigmas[:, None]).ravel(), x[9:15] * 1e-3, x[15:]])
 
-    rough = least_squares(scaled, np.zeros(15), loss="soft_l1", f_scale=3, max_nfev=40)
+    rough = least_squares(scaled, np.zeros(17), loss="soft_l1", f_scale=3, max_nfev=40)
     best = least_squares(scaled, rough.x, loss="cauchy", f_scale=2, max_nfev=20)
-    (offsets, twists), variances = misses(best.x), np.linalg.inv(best.jac.T @ best.jac + 1e-9 * np.eye(15)).diagonal()
+    (offsets, twists), variances = misses(best.x), np.linalg.inv(best.jac.T @ best.jac + 1e-9 * np.eye(17)).diagonal()
     return Calibration(
         rigid(Rotation.from_rotvec(best.x[:3]).as_matrix() @ start, best.x[3:6]),
         carried,

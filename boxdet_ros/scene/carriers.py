@@ -15,7 +15,7 @@ from boxdet_ros.scene.ground import DECK_HEIGHTS, Ground
 from boxdet_ros.scene.overhead import Overhead, finish
 from boxdet_ros.scene.sheets import HALF_PALLET, WIDEST_LOAD
 
-_MAX_BOARD = 0.2
+_MAX_BOARD, _SLIT = 0.2, 0.1
 _MIN_DECK_M2, _MOST_WIDE, _DARK = 0.3, 0.7, 0.7
 _SECTORS, _RING, _RINGS = 32, 0.02, 45  # around a tote's middle
 _LOWEST_RIM, _EVEN_RIM = 0.05, 0.025
@@ -47,7 +47,10 @@ def find_pallet(frame: Frame, cloud: Cloud, over: Overhead, ground: Ground, boxe
     long = np.flatnonzero(pieces[1:, 2:4].max(axis=1, initial=0) * over.cell > (1 if boxes else 3) * _MAX_BOARD) + 1
     if pieces[long, 4].sum() * over.cell**2 < _MIN_DECK_M2 / (2 if boxes else 1):
         return None
-    own = np.isin(labels, long)
+    # Boards with only slits or cartons between them are one pallet, and the largest is taken.
+    own, reach = np.isin(labels, long), np.ones((int(_SLIT / over.cell) + 2,) * 2, np.uint8)
+    groups = cv2.connectedComponents(cv2.dilate((own | (cloud.owners >= 0)).view(np.uint8), reach))[1].astype(int)
+    own &= groups == np.bincount(groups[own]).argmax()
     pallet = over.enclose("pallet", over.places[own], top, top)
     if not (HALF_PALLET[1] < pallet.size[0] < WIDEST_LOAD and pallet.size[1] > HALF_PALLET[0]):
         return None

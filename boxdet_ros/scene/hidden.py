@@ -157,6 +157,9 @@ def complete_hidden_edges(
         if level[i]:
             levels = levels_beside(cloud, camera.intrinsics, regions, solids, i, alike[i], least, box.tolerance)
         if level[i] and (drop := ground.drop(box.face_centre(MAIN_FACE))) is not None:
+            if _MIN_HEIGHT < drop < seen - 2 * box.tolerance:  # the sides were followed into something else
+                seen, sigma, least = _MIN_HEIGHT, math.inf, _MIN_HEIGHT
+                box.resize(2, seen, drop, "assumed")
             levels = _down_to(drop, levels, least)
         neighbour = by_number.get(foot.neighbour)
         sharp = sigma <= _SHARP and seen > _MIN_HEIGHT

@@ -73,6 +73,11 @@ class Finish(NamedTuple):
     boards: bool
 
 
+def _has_lines(strips: Array) -> bool:
+    dips = np.minimum(strips[:, :-6], strips[:, 6:]) - strips[:, 3:-3]
+    return int((dips.max(axis=1) > _LINE).sum()) > 1
+
+
 def finish(frame: Frame, top: Array, rotation: Array, sides: Array) -> Finish:
     """Of the rectangle with its middle at `top`, and two `sides` along the first columns of `rotation`."""
     steps = rotation[:, :2] * sides[:2] * _INSET
@@ -84,15 +89,15 @@ def finish(frame: Frame, top: Array, rotation: Array, sides: Array) -> Finish:
         flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR,
         borderMode=cv2.BORDER_REPLICATE,
     )
-    light, lines, grain = np.log(patch.sum(axis=2, dtype=np.float32) + 30), [], []
-    for turned in (light, light.T):
-        # Averaged along its way, a line stands out of the noise; the edge of a shadow is a step, and no dip.
-        strips = turned.reshape(6, -1, _PATCH_PX).mean(axis=1)
-        dips = np.minimum(strips[:, :-6], strips[:, 6:]) - strips[:, 3:-3]
-        lines.append(int((dips.max(axis=1) > _LINE).sum()) > 1)
-        grain.append(float(np.median(np.abs(strips[:, 4:] - strips[:, :-4]))))
+    light = np.log(patch.sum(axis=2, dtype=np.float32) + 30)
+    # Averaged along its way, a line stands out of the noise; the edge of a shadow is a step, and no dip.
+    parts = [turned.reshape(6, -1, _PATCH_PX) for turned in (light, light.T)]
+    strips = [part.mean(axis=1) for part in parts]
+    grain = [float(np.median(np.abs(each[:, 4:] - each[:, :-4]))) for each in strips]
     soft = cv2.blur(light, (3, 3))
     marked = (np.abs(soft - cv2.medianBlur(soft[::4, ::4], 5).repeat(4, 0).repeat(4, 1)) > _MARK).mean() > _MAX_MARKED
     across = int(grain[1] > grain[0])
-    boards = grain[across] > max(_GRAIN, _ONE_WAY * grain[1 - across]) and not lines[1 - across]
-    return Finish(not (marked or boards or any(lines)), boards)
+    boards = grain[across] > max(_GRAIN, _ONE_WAY * grain[1 - across])
+    # A deck's runners show only in its slits, which a median leaves out.
+    boards = boards and not _has_lines(np.median(parts[1 - across], axis=1))
+    return Finish(not (marked or boards or any(map(_has_lines, strips))), boards)

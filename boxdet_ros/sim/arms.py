@@ -47,7 +47,7 @@ def write_hand_eye_bag(path: Path, camera: Camera, carried: bool, count: int, rn
                 world_from_camera = look_at(target, rng.uniform(0.65, 1.0), rng.uniform(-2, 2), pitch, roll)
             else:
                 turn = about_axis(2, rng.uniform(-2, 2)) @ _turn(rng, 0.45 * tilt)
-                world_from_box = rigid(turn, (0.6, 0, 0.5) + rng.uniform(-0.1, 0.1, 3))
+                world_from_box = rigid(turn, rng.uniform([0.5, -0.1, 0.4], [0.7, 0.1, 0.6]))
             hand = (world_from_camera if carried else world_from_box) @ invert(hand_from_held)
             shot = shoot(
                 Scene([Solid(world_from_box, size, "carton", look), floor], world_from_camera, look),

@@ -70,7 +70,7 @@ def roughened(depth: Array, rng: Rng) -> Array:
     soft = cv2.GaussianBlur(depth, (0, 0), 1.2)
     depth = np.where(np.abs(soft - depth) < 0.008 * depth, soft, depth)
     depth *= 1 + 0.0007 * smooth_noise(rng, len(depth), depth.shape[1], (40, 40))
-    return np.roll(depth, rng.integers(-1, 2, 2).tolist(), (0, 1))
+    return np.pad(depth, 1, "edge")[rng.integers(3) :, rng.integers(3) :][: len(depth), : depth.shape[1]].copy()
 
 
 def measure(depth: Array, sensor: str, camera: Camera, rng: Rng) -> Array:

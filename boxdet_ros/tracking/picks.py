@@ -25,6 +25,7 @@ _UNSTAMPED_NS = 1_000_000  # frames that are closer together carry no real times
 _PATIENCE_NS = 60_000_000_000  # for an arm to leave
 _CYCLE_NS = 2_000_000_000  # between two captures on demand, for a pick to have been tried
 _AGREE = 0.025  # between the tracked footprint and the depth that changed
+_TWINS = 0.012  # between like cartons, whose edges refine those of the pick
 _MORE = 1.3  # of an edge: what went was more than the box
 _SLID = 0.3  # of what went, come back nearby
 _MOST_AT_ONCE = 6
@@ -77,7 +78,8 @@ def _edges(box: Box) -> Array:
 
 
 class Picks:
-    """Call `look` with each frame before its boxes are fitted, and `note` once they are planned.
+    """Call `look` with each frame before its boxes are fitted, `welcome` once they are tracked, and `note`
+    once they are planned.
 
     `last` is the latest pick that was seen, `products` what this load has taught, and `stuck` the ids of boxes that
     stayed, the latest last. No attribute is changed in place, so a shallow copy is a snapshot.
@@ -91,6 +93,7 @@ class Picks:
         self._hidden: set[str] = set()
         self._first, self._stamp_ns, self._news = "", 0, False
         self._quiet: Frame | None = None
+        self._came: list[Box] = []
         self._up: Array | None = None
 
     def look(self, frame: Frame, on_demand: bool) -> None:
@@ -181,14 +184,16 @@ class Picks:
                 self._report(box.id, "took_neighbour", frame)
                 return
         size[:2] = -np.sort(-size[:2])
+        tops = -np.sort(-np.reshape([_edges(each.box)[:2] for each in self._resting.values()], (-1, 2)), axis=1)
+        twins = tops[(np.abs(tops - size[:2]) < _TWINS).all(axis=1)]
+        size[:2] = np.median([size[:2], *twins], axis=0) if len(twins) > 1 else size[:2]
         if self.products.is_column(size):
             self._report(box.id, "took_neighbour", frame)
             return
         self._report(box.id, "went", frame, size, along)
         if (agree or sound) and np.isfinite(size).sum() > 1:
-            twins = sum(bool((np.abs(each.box.size - box.size)[face] < _LIFT).all()) for each in self._resting.values())
             self.products = self.products.taught(
-                size, twins, float(level_of(resting.frame, self._up) @ (*carton.face_centre(TOP), 1))
+                size, len(twins), float(level_of(resting.frame, self._up) @ (*carton.face_centre(TOP), 1))
             )
 
     def note(self, frame: Frame, boxes: list[Box], up: Array | None, empty: bool) -> None:
@@ -218,7 +223,8 @@ class Picks:
                 )
             else:
                 resting[box.id] = _Resting(box.moved(np.eye(4)), solid, frame, top, now, sparse)
-        self._arrivals(boxes, solids, [box.id not in self._resting for box in boxes])
+        if self._news and self.last and self.last.outcome == "went" and [box.pickable for box in self._came] == [True]:
+            self.last = replace(self.last, outcome="moved")
         self._resting = resting
         self.stuck = tuple(name for name in self.stuck if name in resting)
         if empty:
@@ -227,12 +233,11 @@ class Picks:
             self._quiet = frame
             self._first = boxes[0].id if boxes and boxes[0].pickable else ""
 
-    def _arrivals(self, boxes: list[Box], solids: Array, new: list[bool]) -> None:
-        """Boxes in space that was seen free: one is the pick, set down again; more are a new load."""
-        if self._quiet is None or not any(new):
-            return
-        came = np.flatnonzero((_states(self._quiet, boxes, solids).free > _WHOLE) & new)
-        if len(came) > 1 or (len(came) and not (self._resting or self._news)):
+    def welcome(self, frame: Frame, boxes: list[Box]) -> None:
+        """Of tracked boxes in space that was seen free, one may be the pick, set down again; more are a new load."""
+        new, self._came = [box for box in boxes if box.id not in self._resting], []
+        if self._quiet is not None and new:
+            free = _states(self._quiet, new, carried(as_solids(new), pose_of(frame))).free
+            self._came = [new[i] for i in np.flatnonzero(free > _WHOLE)]
+        if len(self._came) > 1 or (self._came and not (self._resting or self._news)):
             self.products = Products()
-        elif len(came) and self._news and self.last and self.last.outcome == "went" and boxes[came[0]].pickable:
-            self.last = replace(self.last, outcome="moved")

@@ -11,7 +11,7 @@ from boxdet_ros.scene.evidence import seen_through
 from boxdet_ros.scene.hidden import SPAN
 from boxdet_ros.scene.space import View
 
-_SAME, _SPREAD = 0.008, 0.02  # like edges differ by a length plus a share
+_SAME, _SPREAD = 0.012, 0.03  # like edges differ by a length plus a share
 _SIGMA = 0.003
 _REFINED = 0.02  # a measured height this near the learned one is the same, and less exact
 _MOST = 64

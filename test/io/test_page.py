@@ -16,7 +16,8 @@ NAME = '<img src=x onerror=alert(1)>&amp;"é'
 PROBE = """<iframe src="out/report.html" onload="const d = this.contentDocument;
 const texts = s => [...d.querySelectorAll(s)].map(e => e.textContent);
 document.body.textContent = JSON.stringify({title: d.title, names: texts('h2'), cells: texts('body > table td'),
-widths: [...d.images].map(i => i.naturalWidth), fetched: [...d.querySelectorAll('script, link, [src]:not([src^=data])')].length,
+widths: [...d.images].map(i => i.naturalWidth),
+fetched: [...d.querySelectorAll('script, link, [src]:not([src^=data])')].length,
 wide: d.body.scrollWidth > d.documentElement.clientWidth})" width="400"></iframe>"""
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scenes import AHEAD, carton, run, snap, thing, without_depth
+from scenes import AHEAD, carton, drawn, frame_of, run, snap, thing, true_labels, without_depth
 
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.settings import Settings
@@ -19,7 +19,9 @@ BOX = carton((0.34, 0.22, 0.2))
 
 def checked(shot, **settings):
     """The boxes, once each grasp is known to enter nothing and to hold its own cartons only."""
-    boxes, tool = run(shot, **settings).boxes, Settings(**settings)
+    labels, tool = true_labels(shot), Settings(**settings)
+    labels *= np.array([False] + [solid.is_carton for solid in shot.scene.solids])[labels]
+    boxes = Pipeline(tool)(frame_of(shot), drawn(labels)).boxes
     for grasp in (grasp for box in boxes for grasp in box.grasps):
         cartons = held(shot.scene, grasp, tool)
         assert not entered(shot.scene, grasp, tool) and None not in cartons and len(cartons) == 1 + len(grasp.along)
@@ -68,7 +70,7 @@ def test_random_mixed_pallets():
 
 def test_a_row_is_taken_at_once_but_not_with_a_lower_carton():
     for last, count in ((0.2, 3), (0.18, 2)):
-        row = [carton((0.13, 0.3, height), x) for x, height in ((-0.134, 0.2), (0, 0.2), (0.134, last))]
+        row = [carton((0.14, 0.22, height), x) for x, height in ((-0.144, 0.2), (0, 0.2), (0.144, last))]
         boxes = checked(snap(row, HIGH), max_boxes_a_pick=4, **PLATE)
         assert len(boxes[0].grasps[0].along) == count - 1 and {*boxes[0].grasps[0].along} < {box.id for box in boxes}
     assert not checked(snap(row, HIGH), **PLATE)[0].grasps[0].along

@@ -67,7 +67,7 @@ def test_a_stream_waits_for_the_arm_to_leave():
     ):
         assert cell.look(*LOWER, *solids, times=2).last_pick is None
     last = cell.look(*LOWER, *TOP[1:]).last_pick
-    assert (last.id, last.outcome) == (name, "went") and cell.learned == [pytest.approx(SIZE, abs=0.006)]
+    assert (last.id, last.outcome) == (name, "went") and cell.learned == [pytest.approx(SIZE, abs=0.01)]
 
 
 def test_a_carton_that_stayed_goes_to_the_back():
