@@ -8,24 +8,25 @@ render() {
   [ -d "$data/$1" ] || boxdet simulate "$data/$1" --format flaws --seed "$2" --count "$3" --faces "${@:4}" \
     --card "$photos/cardboard-textures" --backgrounds "$data/negatives.txt"
 }
-render flaws 11 3000 "$data"/{rack-warehouse,garage,loco}.txt
-render flaws-val 12 200 "$data"/{rack-warehouse,garage}-val.txt
+render flaws 11 5000 "$data"/{rack-warehouse,garage,loco,porch-fuyi,porch-fuyi,porch-fuyi}.txt
+render flaws-val 12 300 "$data"/{rack-warehouse,garage}-val.txt
 
+# train TASK NAME STEPS OPTION...
 train() {
   names=$(paste -sd, "$data/flaws/$1/classes.txt")
   echo "{names: [$names], train: flaws/$1, val: flaws-val/$1}" >"$data/$1.yaml"
-  boxdet train "$data/$1.yaml" --arch "$2" --backbone mobilenetv4_conv_small.e2400_r224_in1k --imgsz 224 --crop 160 \
-    --steps "$3" --out "$out/$1-$2-$3"
+  [ -f "$out/$2/model.onnx" ] || boxdet train "$data/$1.yaml" --imgsz 224 --crop 160 --steps "$3" --out "$out/$2" "${@:4}" \
+    $([ ! -f "$out/$2/last.safetensors" ] || echo --resume)
 }
-train damage merge-yolo 2500
-train damage yolo11n 2500
-train foreign-objects yolo11n-fod 2500
-train foreign-objects yolo11n 2500
-
 ship() {
-  train "$@"
-  boxdet export "$out/$1-$2-$3" --half --out "$out/$1.safetensors"
+  train "$1" "$1" "${@:2}"
+  boxdet export "$out/$1" --half --out "$out/$1.safetensors"
   boxdet export "$out/$1.safetensors" --half --out "$out/$1.onnx"
 }
-ship damage yolo11n 8000
-ship foreign-objects yolo11n-fod 7000
+for arch in merge-yolo yolo11n; do
+  train damage $arch 2500 --arch $arch --backbone mobilenetv4_conv_small.e2400_r224_in1k
+done
+ship damage 7000 --init "$out/merge-yolo"
+# This goes on from the foreign-objects of release 0.2.0, which had 7,000 steps.
+git -C "$(dirname "$0")" show c70e65d:models/foreign-objects.safetensors >"$out/start.safetensors"
+ship foreign-objects 4000 --init "$out/start.safetensors"

@@ -11,7 +11,7 @@ from boxdet_ros.evaluation.poses import match
 from boxdet_ros.evaluation.trials import truths
 from boxdet_ros.io.frames import make_frame
 from boxdet_ros.pipeline import Pipeline
-from boxdet_ros.sim.flaws import spoil
+from boxdet_ros.sim.flaws import Depth, spoil
 from boxdet_ros.sim.props import floor
 from boxdet_ros.sim.render import render
 from boxdet_ros.sim.scene import Scene, Solid, look_at, standing
@@ -71,9 +71,9 @@ def records(path):
 
 def spoiled(shot, kind, seed=0):
     """The shot with a flaw on its first carton."""
-    color = shot.color.copy()
-    assert spoil(color, shot.cartons[0].face_corners, kind, np.random.default_rng(seed), Photos()) is not None
-    return replace(shot, color=color)
+    color, depth = shot.color.copy(), Depth(shot.depth_mm.copy(), shot.camera.fx)
+    assert spoil(color, shot.cartons[0].face_corners, kind, np.random.default_rng(seed), Photos(), depth) is not None
+    return replace(shot, color=color, depth_mm=depth.mm)
 
 
 def frame_of(shot):

@@ -25,7 +25,7 @@ _INSPECTORS = {"damage": ["tear", "scratch", "broken"], "foreign-objects": ["for
 _FLAW_VIEW = (960, 720)
 _DEFAULT_LAYOUTS = {
     "bag": ["floor"],
-    "flaws": ["pallet", "mixed", "wall", "close", "mixed", "store"],
+    "flaws": ["pallet", "mixed", "wall", "close", "table", "store", "tote", "doorstep", "table"],
     "frames": ["pallet", "mixed", "conveyor", "floor", "close", "wall"],
 }
 

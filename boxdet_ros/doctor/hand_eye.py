@@ -58,7 +58,7 @@ def _starts(poses: Array, rotations: Array) -> Array:
 
 
 def _refine(poses: Array, boxes: Sequence[Box], start: Array, carried: bool) -> Calibration:
-    """The unknowns are the camera's pose, the box's rotation, where its six faces lie, and how the camera grows them."""
+    """For the camera's pose, the box's rotation, where its six faces lie, and how the camera grows them."""
     rotations = np.array([box.rotation for box in boxes])
     turns = poses[:, :3, :3] @ start @ rotations
     common = turns[np.argmax([_nearest(turns, turn)[1].sum() for turn in turns])]

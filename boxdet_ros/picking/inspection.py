@@ -14,9 +14,11 @@ from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.detection.detector import Detector
 from boxdet_ros.detection.letterbox import STRIDE
+from boxdet_ros.picking.relief import HOLLOW, RAISED, reliefs
 
 _MARGIN = 0.1  # of the RoI, on each side
 _MAX_SIDE_PX = 1024
+_CLEAR = 0.8
 _LOOK_AGAIN_NS, _STALE_NS = 1_000_000_000, 5_000_000_000  # something may be dropped on a carton at any time
 _FORGET_NS = 60_000_000_000
 _LOOKS_TO_CLEAR = 3  # clean ones in a row, so that a faint flaw does not come and go
@@ -61,6 +63,26 @@ def look_closely(inspectors: Sequence[Detector], color: Array, roi: list[float],
     return findings
 
 
+def inspect(inspectors: Sequence[Detector], frame: Frame, box: Box, min_score: float) -> list[Finding]:
+    """What colour and depth show on a box in the camera frame. Depth speaks for the labels that it knows."""
+    labels, outline = {name for each in inspectors for name in each.head.names}, frame.camera.project(box.corners)
+    faces, outline = (
+        reliefs(frame, box) if labels & {HOLLOW, RAISED} else [],
+        cv2.convexHull(outline.astype(np.float32)),
+    )
+    findings = [
+        found
+        for found in look_closely(inspectors, frame.color, box.roi, min_score)
+        if cv2.pointPolygonTest(outline, _middle(found).tolist(), False) >= 0
+        # What should have relief and has none is print, unless it is so clear that it may be too thin to show.
+        and (
+            found.label not in (HOLLOW, RAISED) or found.score > _CLEAR or not any(f.is_flat(found.roi) for f in faces)
+        )
+    ]
+    felt = (found for face in faces for found in face.flaws() if found.label in labels and found.score >= min_score)
+    return findings + [new for new in felt if not any(_repeats(new, old) for old in findings)]
+
+
 class Inspection:
     """Keeps a verdict for each track."""
 
@@ -69,19 +91,11 @@ class Inspection:
         self._running: Future[tuple[str, _Verdict]] | None = None
         self._verdicts: dict[str, _Verdict] = {}
 
-    def _look(
-        self, frame: Frame, name: str, roi: list[float], outline: Array, min_score: float
-    ) -> tuple[str, _Verdict]:
-        """A finding belongs to the box if its middle is inside the box's outline."""
-        corner, size = np.tile(roi[:2], 2), np.tile(np.subtract(roi[2:], roi[:2]), 2)
-        return name, _Verdict(
-            frame.header.stamp_ns,
-            [
-                replace(finding, roi=((finding.roi - corner) / size).tolist())
-                for finding in look_closely(self.inspectors, frame.color, roi, min_score)
-                if cv2.pointPolygonTest(outline, _middle(finding).tolist(), False) >= 0
-            ],
-        )
+    def _look(self, frame: Frame, box: Box, min_score: float) -> tuple[str, _Verdict]:
+        corner, size = np.tile(box.roi[:2], 2), np.tile(np.subtract(box.roi[2:], box.roi[:2]), 2)
+        findings = inspect(self.inspectors, frame, box, min_score)
+        shares = [replace(finding, roi=((finding.roi - corner) / size).tolist()) for finding in findings]
+        return box.id, _Verdict(frame.header.stamp_ns, shares)
 
     def _record(self, name: str, new: _Verdict) -> None:
         old = self._verdicts.get(name)
@@ -93,7 +107,7 @@ class Inspection:
         return np.inf if verdict is None else abs(frame.header.stamp_ns - verdict.stamp_ns)
 
     def _start(self, frame: Frame, box: Box, min_score: float, wait: bool) -> None:
-        job = frame, box.id, box.roi, cv2.convexHull(frame.camera.project(box.corners).astype(np.float32)), min_score
+        job = frame, box.moved(np.eye(4)), min_score
         if wait:
             self._record(*self._look(*job))
         else:

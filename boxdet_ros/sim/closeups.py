@@ -11,9 +11,9 @@ from boxdet_ros.sim.flaws import FLAWS, spoil
 from boxdet_ros.sim.shots import Shot
 from boxdet_ros.sim.textures import Photos
 
-_MIN_FACE_PX = 85
+_MIN_FACE_PX, _MIN_SOUND_PX = 85, 45  # a smaller face gets no flaw; one under the second is left out
 _CARTONS_A_SHOT = 8
-_REAL_SHARE = 0.35
+_REAL_SHARE = 0.45
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class Cutout:
 
 
 def cut_out(image: Array, roi: Array, face: Array, rng: np.random.Generator) -> Cutout | None:
-    """The RoI with a margin; None if its face is too small to show a flaw."""
-    if np.linalg.norm(face - np.roll(face, 1, 0), axis=1).min() < _MIN_FACE_PX:
+    """The RoI with a margin; None if its face is too small to inspect."""
+    if np.linalg.norm(face - np.roll(face, 1, 0), axis=1).min() < _MIN_SOUND_PX:
         return None
     margin = rng.uniform(0.03, 0.2, 4) * np.tile(roi[2:] - roi[:2], 2) * (-1, -1, 1, 1)
     x1, y1, x2, y2 = (roi + margin).clip(0).astype(int)
@@ -46,7 +46,8 @@ def closeups(
             cut = real[int(rng.integers(len(real)))] if real and rng.random() < _REAL_SHARE else rendered
             image = cut.image
             found: dict[str, list[Array]] = {kind: [] for kind in FLAWS}
-            for kind in rng.choice(list(FLAWS), rng.choice([0, 2, 5, 7, 9, 11]), p=[0.22, 0.22, 0.22, 0.34]):
+            large = np.linalg.norm(cut.face - np.roll(cut.face, 1, 0), axis=1).min() >= _MIN_FACE_PX
+            for kind in rng.choice(list(FLAWS), large * rng.choice([0, 3, 5, 7, 9, 11]), p=[0.22, 0.22, 0.22, 0.34]):
                 trial = image.copy()
                 box = spoil(trial, cut.face, kind, rng, photos)
                 taken = np.reshape([other for boxes in found.values() for other in boxes], (-1, 4))

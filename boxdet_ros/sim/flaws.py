@@ -1,7 +1,8 @@
-"""Tears, scratches, holes, dents and loose objects, painted on a carton's face in an image. Depth is not changed."""
+"""Tears, scratches, holes, dents and loose objects, painted on a carton's face in its colour and its depth."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,15 +14,27 @@ Rng = np.random.Generator
 _SIDE = 160  # of the square that a flaw is drawn in
 _MIDDLE = np.full(2, _SIDE / 2)
 _MIN_LABEL_PX = 6
+_THROUGH = 0.8  # how far behind a hole the contents lie
+
+
+class Depth(NamedTuple):
+    """(H, W) uint16, and the focal length."""
+
+    mm: Array
+    focal_px: float
 
 
 @dataclass
 class _Drawing:
-    """The surface is multiplied by `shade`, then covered by `paint` where `cover` is 1."""
+    """The surface is multiplied by `shade`, then covered by `paint` where `cover` is 1. It rises by `rise`, in
+    shares of the flaw's length.
+    """
 
     shade: Array = field(default_factory=lambda: np.ones((_SIDE, _SIDE), np.float32))
     cover: Array = field(default_factory=lambda: np.zeros((_SIDE, _SIDE), np.float32))
     paint: Array = field(default_factory=lambda: np.zeros((_SIDE, _SIDE, 3), np.float32))
+
+    rise: Array = field(default_factory=lambda: np.zeros((_SIDE, _SIDE), np.float32))
 
     def lay(self, mask: Array, paint: Array) -> None:
         self.paint, self.cover = np.where(mask[..., None] > 0, paint, self.paint), np.maximum(self.cover, mask)
@@ -73,20 +86,29 @@ def _tear(drawing: _Drawing, rng: Rng, card: Array, _photos: Photos) -> None:
     inner = cv2.remap(inner, columns, rows, cv2.INTER_NEAREST)
     rim = np.roll(cv2.dilate(inner, np.ones(rng.integers(3, 9, 2), np.uint8)), rng.integers(-2, 3), 0)
     drawing.shade *= 1 - rng.uniform(0.1, 0.5) * cv2.blur(np.roll(rim, 3, 0), (4, 4))
+    drawing.rise += 0.015 * rim - inner * (_THROUGH if slit else 0.03)
     drawing.lay(rim, _fibres(rng, card, rng.uniform(1.2, 1.55)))
     drawing.lay(inner, _fibres(rng, card, rng.uniform(0.05, 0.3) if slit else float(rng.choice([0.65, 0.8, 1.3]))))
 
 
 def _broken(drawing: _Drawing, rng: Rng, card: Array, _photos: Photos) -> None:
-    """A dent, whose facets fall towards one point; most are holed."""
+    """A puncture; or a dent, whose facets fall towards one point, and most of which are holed."""
+    if rng.random() < 0.25:
+        hole = _filled(_blob(rng, (55, rng.uniform(30, 55)), rng.uniform(0, 0.15), int(rng.integers(7, 30))))
+        drawing.rise -= _THROUGH * hole
+        drawing.lay(hole, _fibres(rng, card, 1) * rng.uniform(0.04, 0.3))
+        return
     holed, ring = rng.random() < 0.65, _blob(rng, (56, rng.uniform(32, 56)), 0.14, int(rng.integers(5, 10)))
     pit, lamp, depth = _MIDDLE + rng.normal(0, 8, 2), rng.uniform(0, 7), rng.uniform(0.05 if holed else 0.25, 0.5)
     for n in range(len(ring)):
         tone = depth * (np.sin(lamp + 2 * np.pi * n / len(ring)) + rng.normal(-0.3, 0.4))
         drawing.shade *= 1 + max(tone, -0.7) * cv2.blur(_filled(np.array([pit, ring[n - 1], ring[n]])), (3, 3))
         drawing.shade *= 1 - rng.uniform(0, 0.6) * _stroked(np.array([pit, ring[n]]), rng.uniform(1, 2.5))
+    hollow = cv2.distanceTransform(_filled(ring).astype(np.uint8), cv2.DIST_L2, 3)
+    drawing.rise -= hollow / hollow.max() * depth * 0.5
     if holed:
         edge = _MIDDLE + (_blob(rng, (1, 1), 0.13, 22) - _MIDDLE) * np.ptp(ring, axis=0) * rng.uniform(0.18, 0.38)
+        drawing.rise -= _THROUGH * _filled(edge)
         drawing.lay(_filled(edge), _fibres(rng, card, 1) * rng.uniform(0.04, 0.3))
         drawing.lay(_stroked(edge[rng.integers(8) :], rng.uniform(1, 6)), _fibres(rng, card, rng.uniform(1.1, 1.5)))
 
@@ -126,24 +148,25 @@ def _loose_object(drawing: _Drawing, rng: Rng, card: Array, photos: Photos) -> N
         rng, _SIDE, _SIDE, (14, 14)
     )
     relief = np.tensordot(light, np.gradient(height), 1)[..., None] * rng.uniform(2, 6)
+    drawing.rise += mask * min(0.3, 2 * cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3).max() / _SIDE)
     drawing.lay(mask, (paint.clip(0, 255) * (1 + relief) + 70 * relief.clip(0)) * min(1.0, 0.3 + card.mean() / 200))
 
 
 # Each kind's painter, and its least and greatest length as a share of the face.
 FLAWS: dict[str, tuple[Callable[[_Drawing, Rng, Array, Photos], None], tuple[float, float]]] = {
-    "tear": (_tear, (0.28, 0.75)),
-    "scratch": (_scratch, (0.35, 0.9)),
-    "broken": (_broken, (0.25, 0.7)),
-    "foreign_object": (_loose_object, (0.2, 0.7)),
+    "tear": (_tear, (0.15, 0.75)),
+    "scratch": (_scratch, (0.25, 0.9)),
+    "broken": (_broken, (0.1, 0.7)),
+    "foreign_object": (_loose_object, (0.12, 0.7)),
 }
 
 
-def spoil(image: Array, face: Array, kind: str, rng: Rng, photos: Photos) -> Array | None:
+def spoil(image: Array, face: Array, kind: str, rng: Rng, photos: Photos, depth: Depth | None = None) -> Array | None:
     """Paint a flaw on the face with the (4, 2) corners, in place. Returns its bounds, or None if it would not show."""
     painter, lengths = FLAWS[kind]
     face = face.astype(np.float64)
     sides = np.linalg.norm(face[[1, 3]] - face[0], axis=1)
-    length, angle = rng.uniform(*lengths) * sides.min(), rng.uniform(0, 2 * np.pi)
+    length, angle = np.exp(rng.uniform(*np.log(lengths))) * sides.min(), rng.uniform(0, 2 * np.pi)
     middle = rng.uniform(0.45 * length, sides - 0.45 * length)
     square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
     on_face = middle + (square - 0.5) * length @ np.array(
@@ -157,9 +180,9 @@ def spoil(image: Array, face: Array, kind: str, rng: Rng, photos: Photos) -> Arr
     painter(drawing := _Drawing(), rng, card, photos)
 
     side = max(8, round(length))
-    layers = np.dstack([drawing.paint * drawing.cover[..., None], drawing.cover]), drawing.shade - 1
+    layers = np.dstack([drawing.paint * drawing.cover[..., None], drawing.cover]), drawing.shade - 1, drawing.rise
     motion = cv2.getPerspectiveTransform(square * side, corners)
-    paint, shade = (
+    paint, shade, rise = (
         cv2.warpPerspective(
             cv2.resize(layer.astype(np.float32), (side, side), interpolation=cv2.INTER_AREA), motion, image.shape[1::-1]
         )
@@ -170,5 +193,7 @@ def spoil(image: Array, face: Array, kind: str, rng: Rng, photos: Photos) -> Arr
     if max(width, height) < 2 * _MIN_LABEL_PX:
         return None
     image[:] = (image * ((1 + shade) * (1 - paint[..., 3]))[..., None] + paint[..., :3]).clip(0, 255)
+    if depth is not None:
+        depth.mm[:] = (depth.mm * (1 - rise * length / depth.focal_px)).round()
     spare = np.maximum(_MIN_LABEL_PX - np.array([width, height]), 0) / 2
     return np.array([x, y, x + width, y + height]) + np.concatenate([-spare, spare])

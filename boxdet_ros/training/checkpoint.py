@@ -17,7 +17,18 @@ from boxdet_ros.detection.session import find_model
 from boxdet_ros.io.files import replace_file
 from boxdet_ros.training.networks.network import Design, Network
 
-FORMAT_VERSION = 2  # 1 has no `outlines` in its design
+FORMAT_VERSION = 3  # 1 has no `outlines` in its design; 1 and 2 have no `norm` in a quadrangle block
+
+
+def _add_norms(groups: dict[str, dict[str, Tensor]]) -> None:
+    """Give each quadrangle block a normalization that changes nothing. The optimizer's moments then no longer fit."""
+    for state in list(groups.values()):
+        for name in [name for name in state if name.endswith(".transforms.weight")]:
+            norm = torch.nn.BatchNorm2d(state[name].shape[1]).state_dict(
+                prefix=name.replace("transforms.weight", "norm.")
+            )
+            state.update({key: value - 1e-5 if key.endswith("var") else value for key, value in norm.items()})
+            groups.pop("optimizer", None)
 
 
 @dataclass(frozen=True)
@@ -52,6 +63,8 @@ class Checkpoint:
             raise BoxdetError(f"{path}: not a boxdet checkpoint ({error})") from error
         if description["version"] > FORMAT_VERSION:
             raise BoxdetError(f"{path}: checkpoint format {description['version']} needs a newer boxdet_ros")
+        if description["version"] < 3:
+            _add_norms(groups)
         return cls(Design(**description["design"]), groups, description["progress"])
 
     def network(self) -> Network:

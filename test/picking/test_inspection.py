@@ -42,8 +42,8 @@ def marked(point):
 
 
 def inspecting(count=3, gate=None):
-    pipeline = Pipeline()
-    pipeline.inspection = Inspection([blue_finder(gate)], count, 0.5, wait=gate is None)
+    pipeline = Pipeline(Settings(inspected_picks=count), live=gate is not None)
+    pipeline.inspection = Inspection([blue_finder(gate)])
     return pipeline
 
 

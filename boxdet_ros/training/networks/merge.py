@@ -88,8 +88,11 @@ class QuadrangleAttention(Penalized):
         self.heads = width // self.HEAD_WIDTH
         self.query, self.memory = conv(width, width, relu=False), conv(width, 2 * width, relu=False)
         self.position, self.project = conv(width, width, 3, groups=width, relu=False), conv(width, width, relu=False)
+        # A backbone's maps are not normalized, and each step on so many large inputs would saturate the transforms.
+        self.norm = nn.BatchNorm2d(width)
+        nn.init.constant_(self.norm.weight, 1 / width)
         self.transforms = nn.Conv2d(width, 9 * self.heads, 1)
-        nn.init.normal_(self.transforms.weight, std=1e-3)
+        nn.init.normal_(self.transforms.weight, std=0.3)
         for name, parameter in self.named_parameters():
             if name in ("transforms.bias", "project.1.weight"):  # so it starts with square windows, and adds nothing
                 nn.init.zeros_(parameter)
@@ -111,8 +114,10 @@ class QuadrangleAttention(Penalized):
     def forward(self, x: Tensor) -> Tensor:
         n, (batch, _, height, width) = self.WINDOW, x.shape
         down, across = (height + n - 1) // n, (width + n - 1) // n
-        padded = functional.pad(x, (0, across * n - width, 0, down * n - height))
-        t = self.transforms(functional.leaky_relu(functional.avg_pool2d(padded, n))).float()
+        spare = (0, across * n - width, 0, down * n - height)
+        # The gradient of where a map is sampled is too rough to steer the backbone with.
+        padded = functional.pad(x.detach(), spare)
+        t = self.transforms(self.norm(functional.leaky_relu(functional.avg_pool2d(padded, n)))).float()
         t = _MAX_TERM * torch.tanh(t.reshape(-1, 9, down, across) / _MAX_TERM)  # the scales go through exp
         self.penalty = _PENALTY_WEIGHT * shape_penalty(t) if self.training else None
         places = self.places(functional.interpolate(t, scale_factor=n), _cell_centres(padded))
@@ -122,7 +127,7 @@ class QuadrangleAttention(Penalized):
             cells = maps.reshape(-1, self.HEAD_WIDTH, down, n, across, n).permute(0, 2, 4, 3, 5, 1)
             return cells.reshape(-1, n * n, self.HEAD_WIDTH)
 
-        query, (key, value) = windows(self.query(padded)), map(windows, memory.chunk(2, 1))
+        query, (key, value) = windows(functional.pad(self.query(x), spare)), map(windows, memory.chunk(2, 1))
         read = (query @ key.transpose(1, 2) * self.HEAD_WIDTH**-0.5).softmax(2) @ value
         read = read.reshape(-1, down, across, n, n, self.HEAD_WIDTH).permute(0, 5, 1, 3, 2, 4)
         read = read.reshape(batch, self.heads * self.HEAD_WIDTH, down * n, across * n)[:, :, :height, :width]
