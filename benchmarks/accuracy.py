@@ -1,6 +1,6 @@
-"""Pose accuracy, covariance coverage and the closed loop, on rendered scenes. Prints Markdown tables.
+"""Pose accuracy and covariance coverage, on rendered scenes. Prints Markdown tables.
 
-python benchmarks/accuracy.py [--seed N] [--scenes N] [--pallets N] [--network]
+python benchmarks/accuracy.py [--seed N] [--scenes N] [--network]
 """
 
 import argparse
@@ -8,7 +8,7 @@ import argparse
 import numpy as np
 
 from boxdet_ros.evaluation.poses import Tally
-from boxdet_ros.evaluation.trials import look, pallet_in_view, truths, unload
+from boxdet_ros.evaluation.trials import look, truths
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.sim.shots import pinhole, random_shot
 
@@ -38,36 +38,16 @@ def single_looks(pipeline: Pipeline, seed: int, scenes: int, network: bool) -> N
         )
 
 
-def closed_loop(pipeline: Pipeline, seed: int, pallets: int, network: bool) -> None:
-    """Packed pallets under each sensor in turn."""
-    runs = []
-    for number in range(pallets):
-        sensor, rng = list(CAMERAS)[number % len(CAMERAS)], np.random.default_rng((seed, number))
-        runs.append(unload(pipeline, pallet_in_view(CAMERAS[sensor], rng), CAMERAS[sensor], sensor, rng, network))
-    left = [run for run in runs if run.picked < run.cartons]
-    silent = sum(run.unexplained_m2 < 0.01 and not run.boxes_left for run in left)
-    print(
-        f"\n{pallets - len(left)} of {pallets} pallets emptied; {sum(run.picked for run in runs)} of "
-        f"{sum(run.cartons for run in runs)} cartons picked;"
-    )
-    print(f"{sum(run.unsafe for run in runs)} unsafe picks; {silent} pallets reported empty with cartons left.")
-
-
 def main() -> None:
-    """Run both."""
+    """Run."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=9)
     parser.add_argument("--scenes", type=int, default=20, help="of each layout")
-    parser.add_argument("--pallets", type=int, default=50)
     parser.add_argument(
         "--network", action="store_true", help="detect with the shipped model, in place of true RoIs with 2 %% jitter"
     )
     args = parser.parse_args()
-    pipeline = Pipeline()
-    if args.scenes:
-        single_looks(pipeline, args.seed, args.scenes, args.network)
-    if args.pallets:
-        closed_loop(pipeline, args.seed, args.pallets, args.network)
+    single_looks(Pipeline(), args.seed, args.scenes, args.network)
 
 
 if __name__ == "__main__":

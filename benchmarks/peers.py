@@ -21,23 +21,50 @@ _CACHE = Path("~/.cache/boxdet_benchmarks").expanduser()
 _VOXEL = 0.005
 
 
-def yolo_network(name: str, height: int, width: int) -> Callable[[], object]:
-    """One fp32 pass of an Ultralytics network with one class, on one thread. It is untrained, which costs the same."""
+def _session(name: str, height: int, width: int) -> onnxruntime.InferenceSession:
+    """An Ultralytics network with one class, in fp32 on one thread. It is untrained, which costs the same."""
     path = _CACHE / f"{name}-{width}x{height}.onnx"
     if not path.exists():
         from ultralytics import YOLO
-        from ultralytics.nn.tasks import DetectionModel
+        from ultralytics.nn.tasks import DetectionModel, SegmentationModel
 
         _CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as folder:
             peer = YOLO(f"{name}.yaml")
-            one_class = DetectionModel(f"{name}.yaml", nc=1, verbose=False)
-            one_class.args, one_class.task, peer.model = peer.model.args, "detect", one_class
+            one_class = (SegmentationModel if peer.task == "segment" else DetectionModel)(
+                f"{name}.yaml", nc=1, verbose=False
+            )
+            one_class.args, one_class.task, peer.model = peer.model.args, peer.task, one_class
             one_class.pt_path = str(Path(folder) / f"{name}.pt")  # the export goes beside this
             shutil.move(peer.export(format="onnx", imgsz=(height, width), simplify=False), path)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
+def yolo_seg_frame(frame: Frame, rois: Array) -> Callable[[], object]:
+    """The like-for-like peer on a 16:9 frame: YOLO11n-seg, Ultralytics' mask decoding, and an Open3D fit a carton.
+
+    The untrained network finds nothing, so masks are decoded, and cartons fitted, in the given (N, 4) RoIs.
+    """
+    import torch
+    from ultralytics.utils.ops import process_mask
+
+    torch.set_num_threads(1)
+    session, boxes = _session("yolo11n-seg", 384, 640), torch.tensor(rois * 640 / frame.camera.width).float()
+
+    def run() -> object:
+        found, prototypes = session.run(None, {"images": cv2.dnn.blobFromImage(frame.color, 1 / 255, (640, 384))})
+        weights = torch.from_numpy(found[0, -32:, : len(rois)].T)
+        masks = process_mask(torch.from_numpy(prototypes[0]), weights, boxes, (384, 640), upsample=True)
+        return masks, [open3d_fit(frame, roi) for roi in rois]
+
+    return run
+
+
+def yolo_network(name: str, height: int, width: int) -> Callable[[], object]:
+    """One pass of the network alone."""
+    session = _session(name, height, width)
     feed = {"images": np.random.default_rng(0).random((1, 3, height, width), dtype=np.float32)}
     return lambda: session.run(None, feed)
 

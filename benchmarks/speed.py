@@ -15,12 +15,13 @@ from functools import partial
 
 import cv2
 import numpy as np
+from closed_loop import CUPS
 from frames import grid, pallets
-from peers import open3d_fit, yolo_network
+from peers import open3d_fit, yolo_network, yolo_seg_frame
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import Detections
-from boxdet_ros.core.frame import Frame
+from boxdet_ros.core.frame import Frame, Header
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.io.frames import make_frame
@@ -30,7 +31,7 @@ from boxdet_ros.io.sources.images import decompress_colour, decompress_depth
 from boxdet_ros.io.sources.rosbag import make_message
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.scene.boxes import fit_boxes
-from boxdet_ros.sim.shots import Shot
+from boxdet_ros.sim.shots import Shot, shoot
 
 _ROUNDS = 5
 _UP = np.array([0.0, 0, -1])
@@ -59,11 +60,20 @@ def compressed(form: str, header: bytes, suffix: str, pixels: Array) -> object:
     )
 
 
+def still_stream(shot: Shot, pipeline: Pipeline) -> float:
+    """Mean milliseconds over one second, with fresh noise in each frame."""
+    rng = np.random.default_rng(0)
+    frames = [frame_of(shoot(shot.scene, shot.camera, "stereo", rng)) for _ in range(5)]
+    frames = [replace(frames[i % 5], header=Header(stamp_ns=i * 10**9 // 30)) for i in range(30)]
+    return timed([lambda: [pipeline(frame) for frame in frames]]) / len(frames)
+
+
 def stages() -> None:
     """Each stage of a 1280x720 frame, then other sizes."""
     shots, settings = pallets(1280, 720, 8), Settings(threads=1)
     frames, pipeline, fp32 = [frame_of(shot) for shot in shots], Pipeline(settings), Pipeline(settings)
     fp32.detector = load_detector(threads=1, int8=False)
+    plate = Pipeline(replace(settings, tool_size=(0.45, 0.35, 0.15), cups=CUPS))
     results = [pipeline(frame) for frame in frames]
     rois = [result.detections for result in results]
     boxes, yolo = statistics.fmean(map(len, rois)), timed([yolo_network("yolo11n", 384, 640)] * 4)
@@ -71,6 +81,7 @@ def stages() -> None:
     rows = {
         "YOLO11n, fp32, network alone, 640x384": yolo,
         "YOLO26n, the same": timed([yolo_network("yolo26n", 384, 640)] * 4),
+        "YOLO11n-seg, its masks and an Open3D fit": timed([yolo_seg_frame(frames[0], rois[0].xyxy)]),
         "Detection (resize, relief, network, regions), INT8": timed([partial(pipeline.detect, f) for f in frames]),
         "Detection, fp32": timed([partial(fp32.detect, f) for f in frames]),
         "Checking and converting the images": timed([partial(frame_of, shot) for shot in shots]),
@@ -78,6 +89,8 @@ def stages() -> None:
             [partial(pipeline, *pair) for pair in zip(frames, rois, strict=True)]
         ),
         "Whole frame: detect, fit, track and plan": timed([partial(pipeline, frame) for frame in frames]),
+        "Whole frame, in a 30 Hz stream of a still scene": still_stream(shots[0], pipeline),
+        "Whole frame, with a 450x350 mm plate": timed([partial(plate, frame) for frame in frames]),
         "Whole frame, from supplied RoIs": timed(
             [partial(pipeline, f, Detections.from_rois(shot.rois)) for f, shot in zip(frames, shots, strict=True)]
         ),

@@ -19,6 +19,7 @@ from boxdet_ros.core.station import Station
 from boxdet_ros.detection.detector import Detector
 from boxdet_ros.detection.inputs import Depth
 from boxdet_ros.detection.loading import DEFAULT_MODEL, load_detector
+from boxdet_ros.detection.reuse import Reuse
 from boxdet_ros.detection.view import View, choose_view, view_around
 from boxdet_ros.picking.inspection import Inspection
 from boxdet_ros.picking.leftovers import account
@@ -52,6 +53,7 @@ class Pipeline:
         self.settings = settings = settings or Settings()
         self.tracker, self.live = Tracker(), live
         self.inspection: Inspection | None = None
+        self._reuse = Reuse(self.detect)
         self.configure(settings, skus)
         if settings.inspectors:
             threads = 1 if live else settings.threads
@@ -93,13 +95,17 @@ class Pipeline:
             return rois
         return with_regions(frame, rois, self.outliner.look(*images, 0.0, view_around(frame.color, rois.xyxy), rois))
 
+    def follow(self, frame: Frame) -> Detections:
+        """As `detect`, for each frame in turn; the network is skipped while a stream shows no change."""
+        return self._reuse(frame, self.settings)
+
     def __call__(self, frame: Frame, detections: Detections | None = None, own: bool = False) -> Result:
-        """`detections` take the network's place, unless they are its `own`, from `detect`.
+        """`detections` take the network's place, unless they are its `own`, from `follow`.
 
         A frame that shows the camera to be wrong gives a failed result.
         """
         start, before = perf_counter(), self.tracker
-        found = self.detect(frame, detections)
+        found = self.follow(frame) if detections is None else self.detect(frame, detections)
         detected = perf_counter()
         try:
             result, self.tracker = self._measure(frame, found)
@@ -110,8 +116,9 @@ class Pipeline:
                 result = self._persist(still, views, before) or result
         except FrameError as error:
             return Result.failed(frame.header, error)
-        if frame.target_from_camera is not None:
-            result = result.moved(self.settings.target_frame, frame.target_from_camera)
+        # The caller gets copies even in the camera's frame, since the tracker keeps these boxes.
+        pose = frame.target_from_camera
+        result = result.moved(*((result.frame_id, np.eye(4)) if pose is None else (self.settings.target_frame, pose)))
         total, detect, fit = 1e3 * (perf_counter() - start), 1e3 * (detected - start), result.timing_ms["fit"]
         return replace(result, timing_ms={"detect": detect, "fit": fit, "plan": total - detect - fit, "total": total})
 

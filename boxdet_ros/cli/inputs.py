@@ -113,7 +113,7 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
         start, name = perf_counter(), frame.header.name
         if rois is not None and name not in rois:
             return Result.failed(frame.header, FrameError("no_rois", f"{args.rois} has no entry for frame {name!r}"))
-        found = pipeline.detect(frame, None if rois is None else Detections.from_rois(rois[name]))
+        found = pipeline.follow(frame) if rois is None else pipeline.detect(frame, Detections.from_rois(rois[name]))
         return frame, found, 1e3 * (perf_counter() - start)
 
     for step in _ahead(map(detected, itertools.chain(first, frames))):

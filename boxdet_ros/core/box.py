@@ -95,7 +95,7 @@ class Box:
 
     def face_centre(self, face: int) -> Array:
         """(3,) middle of a face."""
-        return np.asarray(self.position + self.normal(face) * (self.size[face // 2] / 2))
+        return self.position + self.rotation[:, face // 2] * (self.size.item(face // 2) * (face % 2 - 0.5))
 
     def resize(self, axis: int, size: float, sigma: float, source: Source) -> None:
         """Give one edge a better-known length.

@@ -33,7 +33,7 @@ def compiled(function: Function, **options: bool) -> Function:
     """Compile with Numba on first use and cache on disk. The GIL is released while the function runs."""
     # Numba's cache notices changes to a function's own file only, and would keep running the old code of what it calls.
     function.__qualname__ += f"_{_fingerprint(function.__module__):x}"
-    decorator = partial(njit, nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)
+    decorator = partial(njit, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options)
     try:
         return cast(Function, decorator(cache=True)(function))
     except RuntimeError:  # Numba can write neither beside the package nor in the home folder
@@ -58,10 +58,15 @@ class _FirstCompile(event.Listener):
     def on_start(self, _event: Any) -> None:
         if not self.said:
             _FirstCompile.said = True
-            self.say("Compiling for this machine. This happens once, and takes up to two minutes.")
+            self.say("Compiling for this machine. This happens once, and takes about half a minute.")
 
     def on_end(self, _event: Any) -> None:
         pass
+
+
+def is_cold(function: Any) -> bool:
+    """Whether a compiled function that has been called was not found in the cache."""
+    return bool(function.stats.cache_misses)
 
 
 def announce_compiling(say: Callable[[str], Any]) -> None:

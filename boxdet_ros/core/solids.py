@@ -18,8 +18,9 @@ from boxdet_ros.core.pixels import Vector, combine, cross, dot, moved, project, 
 def as_solids(boxes: Sequence[Box]) -> Array:
     """(N, 5, 3) solids of boxes."""
     solids = np.empty((len(boxes), 5, 3))
-    for solid, box in zip(solids, boxes, strict=True):
-        solid[:3], solid[3], solid[4] = box.rotation.T, box.position, box.size / 2
+    if boxes:
+        solids[:, :3] = np.array([box.rotation for box in boxes]).swapaxes(1, 2)
+        solids[:, 3], solids[:, 4] = [box.position for box in boxes], np.array([box.size for box in boxes]) / 2
     return solids
 
 

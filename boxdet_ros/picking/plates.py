@@ -18,6 +18,7 @@ CELL = 0.01
 _FLUSH = 0.004  # a neighbour that is higher by less is level with the face
 _LOOKS = 5  # up each cell's column
 _MARGIN_CELLS = 2  # around the body, for blurred edges and the grid
+_SPECK = 2  # pixels; so few that stand out are noise
 _PIXELS = 2.5  # that are read across a cell
 
 
@@ -39,7 +40,11 @@ def blocked_cells(view: View, column: Array, others: Array, tolerance: float) ->
     x, y, z, height = row(column, 0), row(column, 1), row(column, 2), 2 * column[4, 2]
     corner = moved(combine(x, -columns * CELL / 2, y, -rows * CELL / 2, z, height / 2), row(column, 3), 1.0)
     clear, k, depth = max(3 * _FLUSH, 1.5 * tolerance), view.k, view.depth
-    high, near, total = np.zeros((rows, columns)), np.zeros((rows + 2, columns + 2)), np.zeros((rows + 2, columns + 2))
+    high, near, total = (
+        np.zeros((rows + 2, columns + 2)),
+        np.zeros((rows + 2, columns + 2)),
+        np.zeros((rows + 2, columns + 2)),
+    )
     x1, y1, x2, y2 = window(column, k, 0.0, depth.shape[0], depth.shape[1])
     step = max(1, int(CELL / _PIXELS * k[0] / column[3, 2]))
     for v in range(y1, y2, step):
@@ -47,21 +52,24 @@ def blocked_cells(view: View, column: Array, others: Array, tolerance: float) ->
             point = moved(scaled(ray(k, float(u), float(v)), float(depth[v, u])), corner, -1.0)
             i, j, rise = dot(point, x) / CELL, dot(point, y) / CELL, -dot(point, z)
             if depth[v, u] > 0 and 0 <= i < columns and 0 <= j < rows and -clear < rise < height:
-                high[int(j), int(i)] += rise > clear
+                high[int(j) + 1, int(i) + 1] += rise > clear
                 near[int(j) + 1, int(i) + 1] += rise <= clear
                 total[int(j) + 1, int(i) + 1] += rise * (rise <= clear)
     taken, unknown = np.zeros((rows, columns), np.bool_), np.zeros((rows, columns), np.bool_)
     for j in range(rows):
         for i in range(columns):
             foot = moved(moved(corner, x, (i + 0.5) * CELL), y, (j + 0.5) * CELL)
-            count = rise = 0.0
+            count = rise = above = 0.0
             for b in range(3):
                 for a in range(3):
                     count, rise = count + near[j + b, i + a], rise + total[j + b, i + a]
+                    above += high[j + b, i + a]
             # A step that is lower than the noise shows in the mean.
-            taken[j, i] = high[j, i] > 0 or (count > 5 and rise > count * (_FLUSH + tolerance / 2))
+            taken[j, i] = (high[j + 1, i + 1] > 0 and above > _SPECK) or (
+                count > 5 and rise > count * (_FLUSH + tolerance / 2)
+            )
             for n in range(len(others)):
-                for up in (_FLUSH, clear, height / 4, height / 2):
+                for up in (1.5 * _FLUSH, clear, height / 4, height / 2):
                     taken[j, i] |= outside_by(others, n, moved(foot, z, -up)) < 0
             for look in range(0 if taken[j, i] else _LOOKS):
                 place = moved(foot, z, -clear - (height - clear) * (look / (_LOOKS - 1)) ** 2)

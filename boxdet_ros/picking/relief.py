@@ -6,17 +6,19 @@ import cv2
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.core.box import BOTTOM, Box, Finding
+from boxdet_ros.core.box import BOTTOM, TOP, Box, Finding
 from boxdet_ros.core.frame import Frame
 
 HOLLOW, RAISED = "broken", "foreign_object"
 _MIN_FACING = 0.45  # a face seen more obliquely has flying pixels
 _RIM, _RIM_PX = 0.008, 5.0  # depth is rounded at an edge, and out of register
+_EDGE = np.s_[2:-2, 2:-2]  # a step that keeps to the rim is an edge that was fitted too far out
 _CELL = 0.002
 _SMOOTH = 0.003
 _LEAST, _SPREADS = 0.004, 6.0  # of a flaw's depth: metres; and spreads of the face's own roughness
 _LEAST_AREA = 0.008**2
 _FLAT, _MEASURED = 0.5, 0.8  # of the least flaw; share of a finding that has depth
+_HIDDEN = 0.02  # of a side, behind a neighbour
 _HANDLE = (0.06, 0.13, 0.02, 0.05)  # least and greatest width, then height, of a hand hole
 
 
@@ -33,10 +35,11 @@ class Relief(NamedTuple):
     def flaws(self) -> list[Finding]:
         """Hollows and things that stand out, with RoIs in the image's pixels."""
         found = []
-        for label, sign in ((HOLLOW, -1), (RAISED, 1)):
+        # What stands out of an upright face is in front of it, and not on it.
+        for label, sign in ((HOLLOW, -1), (RAISED, 1))[: 2 - self.upright]:
             count, parts, stats, middles = cv2.connectedComponentsWithStats((sign * self.heights > 0.6).view(np.uint8))
             for n in range(1, count):
-                strength = sign * self.heights[parts == n]
+                strength = sign * self.heights[_EDGE][parts[_EDGE] == n]
                 if (strength > 1).sum() * self.cell**2 >= _LEAST_AREA and not (
                     sign < 0 and self._is_handle(stats[n], middles[n])
                 ):
@@ -83,7 +86,10 @@ def _relief(frame: Frame, box: Box, face: int) -> Relief | None:
     z = cv2.remap(frame.depth, pixels[..., 0], pixels[..., 1], cv2.INTER_NEAREST)
     if (valid := z > 0).mean() < 0.3:
         return None
-    heights = _without_bulge((camera.back_project(pixels, z) - middle) @ normal, valid)
+    heights = (camera.back_project(pixels, z) - middle) @ normal
+    if face not in (TOP, box.main_face) and (heights[valid] > 3 * box.tolerance).mean() > _HIDDEN:
+        return None
+    heights = _without_bulge(heights, valid)
     # A deep hole must not spread, and is no more of a flaw than a shallow one.
     limit = 3 * max(_LEAST, _SPREADS * 1.48 * float(np.median(np.abs(heights[valid]))))
     soft, cover = (

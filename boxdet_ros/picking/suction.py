@@ -35,7 +35,7 @@ _MIN_TOP_FACING = 0.3  # a top seen more obliquely than this is too poorly known
 _CUP_PLACES = ((0.0, 0.0), (0.15, 0.0), (-0.15, 0.0), (0.0, 0.15), (0.0, -0.15), (0.3, 0.0), (-0.3, 0.0))
 _CUP_RIM, _MAX_DOUBT = 0.005, 0.01  # between a cup and the carton's edge; and the most that is added for a poor edge
 _TRIES = 12
-_LEVEL = math.cos(math.radians(2))  # a face that leans less is level, and a wide plate must not take up its fit's error
+_LEVEL = math.cos(math.radians(4))  # a face that leans less is level, and a wide plate must not take up its fit's error
 _IN_LINE, _MAX_GAP, _SAME_TOP = 0.012, 0.03, 0.005  # of cartons that are taken together
 
 

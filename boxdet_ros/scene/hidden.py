@@ -89,7 +89,7 @@ def _guess(box: Box, levels: list[Level], room: float, packed: bool, on_floor: f
     if support is None:
         # It stands lower than the cartons beside it, on something that is not in view.
         least = max([seen, *(level.drop for level in levels if level.distance < _ADJACENT)])
-        size = min(room, max(typical, least + _FLATTEST * shorter * bool(levels)))
+        size = min(room, max(typical, min(least, 2 * _LONGEST * longer) + _FLATTEST * shorter * bool(levels)))
         box.resize(
             2, size, _SUPPORT_SIGMA + max(size - seen, min(room, least + _LONGEST * longer) - size) / SPAN, "assumed"
         )

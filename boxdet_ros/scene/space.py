@@ -192,13 +192,13 @@ class Space:
     def unknown_share(self, solid: Array, low: Vector, high: Vector, margin: float) -> float:
         """Of the volume between two corners of a (5, 3) solid, the share that was not seen free.
 
-        Where this view is blocked or ends, the newest view that reached the place decides.
+        Where this view is blocked, ends or has no reading, the newest view that reached the place decides.
         """
         points, unknown = lattice(solid, low, high), 0
         count = len(points)
         for view, view_from_camera in ((self.view, np.eye(4)), *self.earlier):
             there = points @ view_from_camera[:3, :3].T + view_from_camera[:3, 3]
             states = _read(view, there, (0.0, 0.0, 0.0), margin)[0]
-            unknown += int(np.count_nonzero((states == SURFACE) | (states >= BLIND)))
-            points = points[(states == HIDDEN) | (states == OUTSIDE)]
+            unknown += int(np.count_nonzero(states == SURFACE))
+            points = points[(states == HIDDEN) | (states == OUTSIDE) | (states >= BLIND)]
         return (unknown + len(points)) / count

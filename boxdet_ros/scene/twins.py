@@ -13,7 +13,7 @@ _REPEATS = 3
 
 def slack(box: Box) -> float:
     """How far a measured edge may be from its true length."""
-    return _SAME + 4 * float(box.face_sigma[:2].min())
+    return _SAME + 4 * min(box.face_sigma.ravel().tolist()[:4])
 
 
 def whole_faces(boxes: list[Box]) -> Array:

@@ -8,7 +8,7 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Camera
 from boxdet_ros.core.transform import CORNER_SIGNS, apply, invert, rigid
 from boxdet_ros.sim import props
-from boxdet_ros.sim.arranging import Rng
+from boxdet_ros.sim.arranging import Rng, overhead, scatter
 from boxdet_ros.sim.layouts import make_scene
 from boxdet_ros.sim.scene import Scene, Solid, overlap_from_above, standing
 
@@ -32,6 +32,24 @@ def in_view(layout: str, camera: Camera, rng: Rng) -> Scene:
     while (np.abs(camera.project(apply(invert(scene.world_from_camera), corners)) - half) > _VIEW_FILL * half).any():
         scene.world_from_camera = scene.world_from_camera @ rigid(np.eye(3), (0, 0, -0.05))
     return scene
+
+
+def shelf(rng: Rng) -> Scene:
+    """Cartons that stand apart on one level of a rack."""
+    height, y, solids = rng.uniform(0.3, 0.6), -0.85, [props.back_wall(rng, 0.7), props.floor(rng)]
+    while y < 0.4:
+        size = rng.uniform([0.2, 0.2, 0.15], [0.4, 0.42, 0.35])
+        pose = standing(size[0] / 2 + rng.uniform(0, 0.06), y + size[1] / 2, height, size, rng.normal(0, 0.06))
+        solids, y = [Solid(pose, size, "carton", props.new_look(rng)), *solids], y + size[1] + rng.uniform(0.08, 0.25)
+    return Scene(props.shelf(rng, height, 2.1, 0.55) + props.shelf(rng, height + 1.0, 2.1, 0.55) + solids, np.eye(4))
+
+
+def filled_tote(camera: Camera, rng: Rng) -> Scene:
+    """A few cartons at any angle in a tote of 600x400 or 800x600 mm, seen from above."""
+    size = np.array([*((0.6, 0.4), (0.8, 0.6))[rng.integers(2)], rng.uniform(0.15, 0.32)])
+    tote = props.tapered_tote(rng, Solid(standing(0, 0, 0.003, size), size, "plastic", props.new_look(rng)))
+    cartons = scatter(rng, int(rng.integers(3, 10)), size[:2] / 2 - 0.12, 0.004, (0.12, 0.2), 0.0)
+    return Scene([*tote, *cartons, props.floor(rng)], overhead(rng, camera, size[2], 1.15, 0.12), props.new_look(rng))
 
 
 def _shifted(solid: Solid, shift: tuple[float, ...]) -> Solid:

@@ -197,32 +197,30 @@ class Picks:
             )
 
     def note(self, frame: Frame, boxes: list[Box], up: Array | None, empty: bool) -> None:
-        """Take the frame's planned boxes, in its camera's frame."""
+        """Take the frame's planned boxes, in its camera's frame. They must not be changed afterwards."""
         now, solids, self._up = frame.header.stamp_ns, carried(as_solids(boxes), pose_of(frame)), up
         sparse, self._stamp_ns = is_sparse(now - self._stamp_ns), now
         seen = _states(frame, boxes, solids)
         resting = {name: each for name, each in self._resting.items() if name in self._hidden or name == self._first}
-        tops = solids[:, 3] + np.reshape(
-            [
-                solid[box.main_face // 2] * solid[4, box.main_face // 2] * (2 * (box.main_face % 2) - 1)
-                for box, solid in zip(boxes, solids, strict=True)
-            ],
-            (-1, 3),
+        rows, faces = np.arange(len(boxes)), np.array([box.main_face for box in boxes], int)
+        middles = (
+            solids[:, 3] + solids[rows, faces // 2] * (solids[rows, 4, faces // 2] * (2 * (faces % 2) - 1))[:, None]
         )
-        for box, solid, top, covered, through in zip(
-            boxes, solids, tops, seen.hidden.tolist(), seen.free.tolist(), strict=True
-        ):
-            if covered + through > _SOME / 2 or box.id in self._hidden or Reason.CUT_BY_BORDER in box.reasons:
+        olds = [self._resting.get(box.id) for box in boxes]
+        origins = np.reshape(
+            [old.origin if old else middle for old, middle in zip(olds, middles, strict=True)], (-1, 3)
+        )
+        shifts = np.abs(solids[:, :3] @ (middles - origins)[..., None])[..., 0]
+        stays = (shifts.max(axis=1, initial=0) < _SLIDE) & (shifts[rows, faces // 2] < _LIFT)
+        for i in np.flatnonzero(seen.hidden + seen.free <= _SOME / 2).tolist():
+            box, old = boxes[i], olds[i]
+            if box.id in self._hidden or Reason.CUT_BY_BORDER in box.reasons:
                 continue
-            old = self._resting.get(box.id)
-            shift = np.abs(solid[:3] @ (top - old.origin)).tolist() if old else [math.inf] * 3
-            if old and max(shift) < _SLIDE and shift[box.main_face // 2] < _LIFT:
+            if old and stays[i]:
                 rested, touched = old.rested or now - old.since_ns > _REST_NS, old.touched and box.id == self._first
-                resting[box.id] = _Resting(
-                    box.moved(np.eye(4)), solid, frame, old.origin, old.since_ns, rested, touched
-                )
+                resting[box.id] = _Resting(box, solids[i], frame, old.origin, old.since_ns, rested, touched)
             else:
-                resting[box.id] = _Resting(box.moved(np.eye(4)), solid, frame, top, now, sparse)
+                resting[box.id] = _Resting(box, solids[i], frame, middles[i], now, sparse)
         if self._news and self.last and self.last.outcome == "went" and [box.pickable for box in self._came] == [True]:
             self.last = replace(self.last, outcome="moved")
         self._resting = resting

@@ -85,7 +85,7 @@ def test_a_bag_to_json_pictures_and_a_bag(boxdet, bag, tmp_path):
         (1, "ok", "odom", ["1"])
     ] * 3
     assert found[0]["boxes"][0]["position"] == pytest.approx([0, 0, 0.125], abs=0.005)
-    assert len(list((tmp_path / "pictures").iterdir())) == 3
+    assert sorted(path.suffix for path in (tmp_path / "pictures").iterdir()) == [".html", ".jpg", ".jpg", ".jpg"]
     with open_bag(tmp_path / "result") as reader:
         connection, stamp, data = next(reader.messages(reader.topics["/boxes/detections"].connections))
         [detection] = reader.deserialize(data, connection.msgtype).detections

@@ -2,9 +2,10 @@ import json
 
 import numpy as np
 import pytest
-from scenes import carton, run, snap
+from scenes import carton, drawn, frame_of, run, snap, true_labels
 
 from boxdet_ros.io.outputs.record import record_json
+from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.sim import props
 from boxdet_ros.sim.scene import look_at
 
@@ -39,9 +40,12 @@ def test_a_missed_layer_as_high_as_a_deck_is_no_pallet():
 
 
 def test_a_sheet_has_suction_points_and_hides_the_cartons_that_stick_out():
-    result = run(snap([*DECK, *LAYER, carton((0.9, 0.8, 0.003), 0.15, 0, 0.344, material="card", look=8)], HIGH))
+    shot = snap([*DECK, *LAYER, carton((0.9, 0.8, 0.003), 0.15, 0, 0.344, material="card", look=8)], HIGH)
+    labels = true_labels(shot)
+    result = Pipeline()(frame_of(shot), drawn(labels * np.isin(labels, len(DECK) + np.arange(1, 3))))
     sheet = result.surfaces[0]
     assert result.scene == sheet.kind == "sheet" and not result.boxes and len(sheet.grasps) == 4
+    assert "under_sheet" in {each.reason for each in result.rejected}
     for grasp in sheet.grasps:
         assert (np.abs(grasp.position - (0.15, 0, 0.347)) < (0.42, 0.37, 0.006)).all() and grasp.rotation[2, 2] < -0.99
 
