@@ -16,8 +16,9 @@ The node, `params_file:=` and `boxdet detect --config` take the same ROS paramet
     workspace: [0.3, -0.8, 0.0, 1.5, 0.8, 1.6]
 ```
 
-Lengths are metres. Volumes and directions are in the target frame. A list of zeros means "not set". Parameters are
-read once, at start-up. `1` is accepted for `1.0`, but a file given straight to `--params-file` must not mix the two in
+Lengths are metres. Volumes and directions are in the target frame. A list of zeros means "not set". Most can be
+[changed while the node runs](ros.md#changing-settings-while-it-runs).
+`1` is accepted for `1.0`, but a file given straight to `--params-file` must not mix the two in
 one list, which ROS itself refuses.
 
 A file may hold sections for several nodes. The detector takes the wildcards that match it, then its own section:

@@ -26,7 +26,7 @@ jobs:
       - name: Install the ROS dependencies
         run: |
           apt-get update
-          apt-get install -y python3-venv
+          apt-get install -y python3-venv ros-${{ matrix.distro }}-moveit-msgs
           rosdep update
           rosdep install --from-paths . --ignore-src -y
       - name: Test with the real message_filters, cv_bridge, tf2_ros and launch

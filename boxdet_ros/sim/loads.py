@@ -45,10 +45,11 @@ def shelf(rng: Rng) -> Scene:
 
 
 def filled_tote(camera: Camera, rng: Rng) -> Scene:
-    """A few cartons at any angle in a tote of 600x400 or 800x600 mm, seen from above."""
+    """One layer of cartons, of many heights and at any angle, in a tote of 600x400 or 800x600 mm."""
     size = np.array([*((0.6, 0.4), (0.8, 0.6))[rng.integers(2)], rng.uniform(0.15, 0.32)])
     tote = props.tapered_tote(rng, Solid(standing(0, 0, 0.003, size), size, "plastic", props.new_look(rng)))
-    cartons = scatter(rng, int(rng.integers(3, 10)), size[:2] / 2 - 0.12, 0.004, (0.12, 0.2), 0.0)
+    cartons = scatter(rng, int(rng.integers(3, 10)), size[:2] / 2 - 0.14, 0.004, (0.15, 0.24), 0.0)
+    cartons = [carton for carton in cartons if carton.top - carton.size[2] < 0.01]
     return Scene([*tote, *cartons, props.floor(rng)], overhead(rng, camera, size[2], 1.15, 0.12), props.new_look(rng))
 
 

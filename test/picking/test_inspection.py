@@ -11,11 +11,14 @@ from boxdet_ros.core.settings import Settings
 from boxdet_ros.datasets.labelled import read_dataset
 from boxdet_ros.detection.detector import Detector
 from boxdet_ros.detection.heads import Head
+from boxdet_ros.io.frames import make_frame
 from boxdet_ros.io.outputs.overlay import draw_overlay
 from boxdet_ros.io.outputs.record import record_json
-from boxdet_ros.picking.inspection import Inspection, look_closely
+from boxdet_ros.picking.inspection import Inspection, inspect, look_closely
+from boxdet_ros.picking.relief import reliefs
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.sim.flaws import FLAWS, spoil
+from boxdet_ros.sim.scene import look_at
 from boxdet_ros.sim.textures import Photos
 
 SECOND = 10**9
@@ -123,3 +126,31 @@ def test_simulated_flaws_read_back(boxdet, tmp_path):
     damage, loose = (read_dataset(tmp_path / "set" / name) for name in ("damage", "foreign-objects"))
     assert (damage.names, loose.names) == (["tear", "scratch", "broken"], ["foreign_object"])
     assert all(sum(len(sample.xyxy) for sample in dataset.samples("train")) > 1 for dataset in (damage, loose))
+
+
+def pressed(rise_mm, rows=slice(232, 244), columns=slice(310, 322), sensor="tof"):
+    """The labels on a carton whose depth has a flaw that colour does not show."""
+    shot = snap([carton((0.5, 0.45, 0.4))], sensor=sensor)
+    shot.depth_mm[rows, columns] = shot.depth_mm[rows, columns].astype(int) - rise_mm
+    frame, blind = make_frame(shot.color, shot.depth_mm, shot.camera), blue_finder()
+    both = replace(blind, head=Head("detect", False, ("broken", "foreign_object")))
+    [box] = run(shot, tf=False).boxes
+    assert not inspect([blind], frame, box, 0.5), "depth speaks only for an inspector that has its labels"
+    return [found.label for found in inspect([both], frame, box, 0.5)]
+
+
+@pytest.mark.parametrize("sensor", ["stereo", "tof", "scanner"])
+@pytest.mark.parametrize(
+    ("rise_mm", "labels"), [(0, []), (-25, ["broken"]), (-150, ["broken"]), (25, ["foreign_object"])]
+)
+def test_depth_shows_hollows_and_things_whatever_the_print(sensor, rise_mm, labels):
+    assert pressed(rise_mm, sensor=sensor) == labels
+
+
+def test_a_hand_hole_is_no_damage_and_a_hole_beside_it_is():
+    for width, left, labels in ((34, 303, []), (34, 260, ["broken"])):
+        shot = snap([carton((0.3, 0.5, 0.4))], look_at(np.array([0, 0, 0.2]), 1.6, 0.0, 0.1))
+        shot.depth_mm[195:205, left : left + width] += 80
+        [box] = run(shot, tf=False, up=(0, -1, 0)).boxes
+        faces = reliefs(make_frame(shot.color, shot.depth_mm, shot.camera), box)
+        assert [found.label for face in faces for found in face.flaws()] == labels
