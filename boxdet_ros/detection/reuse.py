@@ -11,7 +11,7 @@ from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.frame import Frame
 
 _SAMPLES = 320  # across the image; each cell is the mean of three by three
-_COLOUR, _DEPTH = 12, 0.008  # of 255; of the distance
+_COLOUR, _DEPTH = 12, 0.012  # of 255; of the distance
 _AGE_NS = (1_000_000, 250_000_000)  # frames that are closer together than the first carry no real times
 
 
@@ -43,7 +43,7 @@ class Reuse:
         recent = last is not None and key == self._key and _AGE_NS[0] < now - last.stamp_ns < _AGE_NS[1]
         if last and recent and cv2.norm(color, last.color, cv2.NORM_INF) <= _COLOUR:
             moved = cv2.absdiff(depth, last.depth) > _DEPTH * depth
-            if not cv2.erode((moved & (depth * last.depth > 0)).view(np.uint8), np.ones((3, 3), np.uint8)).any():
+            if not cv2.erode((moved & (depth * last.depth > 0)).view(np.uint8), np.ones((5, 5), np.uint8)).any():
                 return last.found
         self._last, self._key = _Look(now, color, depth, found := self._detect(frame)), key
         return found

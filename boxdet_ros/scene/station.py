@@ -70,6 +70,8 @@ class Reference:
         )
         # Belts run and pallets are changed, so only what is around them tells where the camera is.
         self._around = cv2.dilate(self._on_support.view(np.uint8), near, iterations=3) == 0
+        v, u = self._witnesses = tuple(3 * side for side in np.nonzero((self._around & (depth > 0))[::3, ::3]))
+        self._slack = typical_tolerance(depth[v, u]) + (self._range[1] - self._range[0])[v, u] / 4
         self._relief = _relief(station.color)
         mask = (self._around & (cv2.cornerMinEigenVal(self._relief, 5) > _SHARP)).view(np.uint8)
         corners = cv2.goodFeaturesToTrack(self._relief, _CORNERS, 0.02, 10, mask=mask, blockSize=5)
@@ -89,32 +91,30 @@ class Reference:
             for n, side in zip((rows, columns), station.depth.shape, strict=True)
         )
         cells, z = np.ix_(v, u), cloud.points[..., 2]
-        was, slack = station.depth[cells], np.maximum(_THINNEST, typical_tolerance(z))
+        slack = np.maximum(_THINNEST, typical_tolerance(z))
         nearer, further = (z > 0) & (z < self._range[0][cells] - slack), z > self._range[1][cells] + slack
-        known, color = was > 0, cv2.resize(frame.color, station.depth.shape[::-1], interpolation=cv2.INTER_AREA)
-        around = self._around[cells] & known & (z > 0)
-        self._check_depth(cloud.points[around], was[around], further[around])
+        known, color = (
+            station.depth[cells] > 0,
+            cv2.resize(frame.color, station.depth.shape[::-1], interpolation=cv2.INTER_AREA),
+        )
+        self._check_depth(cv2.resize(frame.depth, station.depth.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT))
         self._check_colour(color, cv2.resize((nearer & known).view(np.uint8), station.depth.shape[::-1]))
         ratios = np.log((color[cells] + np.float32(10)) / (station.color[cells] + np.float32(10)))
         recoloured = np.abs(ratios - np.median(ratios[self._around[cells] | ~self._around.any()], axis=0)).max(axis=2)
         return Comparison((z > 0) & ~nearer & ~further, known, self._on_support[cells], recoloured > _RECOLOURED)
 
-    def _check_depth(self, points: Array, was: Array, further: Array) -> None:
+    def _check_depth(self, depth: Array) -> None:
         """Loads only bring things nearer. A camera that has tilted or risen changes every distance a little."""
-        if len(was) < _MIN_CELLS:
-            return
-        if further.mean() > _GONE:
+        v, u = self._witnesses
+        z, was = depth[v, u], self.station.depth[v, u]
+        misses = np.where(z > 0, (z - was) / self._slack, np.nan)
+        if (z > 0).sum() > _MIN_CELLS and (misses > _NEAR_MISS / 2).sum() > _GONE * (z > 0).sum():
             raise FrameError("camera_moved", f"the station is further off than in its reference; {_REMEDY}")
-        z = points[:, 2]
-        misses = (z - was) / typical_tolerance(z)
-        near = np.abs(misses) < _NEAR_MISS
         # By quarters of the image, whose medians a few things on the floor do not move.
-        quarters = [
-            misses[near & ((points[:, 0] > 0) == a) & ((points[:, 1] > 0) == b)] for a in (0, 1) for b in (0, 1)
-        ]
-        shifts = [abs(float(np.median(part))) for part in quarters if len(part) > _MIN_CELLS / 2]
+        quarters = np.where(np.abs(misses) < _NEAR_MISS, 2 * (2 * v > len(depth)) + (2 * u > WIDTH_PX), -1)
+        shifts = [abs(np.median(part)) for n in range(4) if len(part := misses[quarters == n]) > _MIN_CELLS / 2]
         if sum(shift > _SHIFTED for shift in shifts) > 1:
-            mm = 1e3 * max(shifts) * typical_tolerance(float(np.median(z)))
+            mm = 1e3 * max(shifts) * np.median(self._slack)
             raise FrameError(
                 "camera_moved", f"the station lies {mm:.0f} mm off its reference; the camera has moved: {_REMEDY}"
             )

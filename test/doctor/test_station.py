@@ -5,16 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scenes import CAMERA, carton, records, snap, thing
+from scenes import AHEAD, CAMERA, carton, records, snap, thing
 
 from boxdet_ros.cli.main import main
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.transform import about_axis, rigid
+from boxdet_ros.doctor.station import find_station
 from boxdet_ros.io.frames import make_frame
 from boxdet_ros.io.outputs.camera_bag import write_camera_bag
 from boxdet_ros.io.parameters import read_parameters
 from boxdet_ros.pipeline import Pipeline
+from boxdet_ros.scene.cloud import coarse_cloud
+from boxdet_ros.scene.station import Reference
 from boxdet_ros.sim.scene import look_at
 from boxdet_ros.sim.shots import pinhole
 
@@ -101,3 +104,11 @@ def test_a_damaged_or_newer_reference_is_named(settings, tmp_path):
     for path, words in ((cut, "not a reference"), (newer, "needs a newer"), (tmp_path / "none", "not a reference")):
         with pytest.raises(BoxdetError, match=words):
             Pipeline(replace(settings, station=str(path)))
+
+
+@pytest.mark.parametrize("sensor", ["stereo", "tof", "scanner"])
+def test_a_floor_that_runs_into_the_distance_is_no_bump(sensor):
+    first, second = (snap([], AHEAD, sensor, seed) for seed in range(2))
+    reference = Reference(find_station([make_frame(first.color, first.depth_mm, CAMERA)], Settings()).station)
+    frame = make_frame(second.color, second.depth_mm, CAMERA)
+    assert reference.compare(frame, coarse_cloud(frame, [])).same[40:].mean() > 0.9

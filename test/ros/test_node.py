@@ -385,7 +385,8 @@ def test_settings_change_while_it_runs(rig):
     rig.until(lambda: f"{prefix}/next_pick" in links(), camera.send)
     place = xyz(links()[f"{prefix}/next_grasp"].transform.translation)
     assert place == pytest.approx(first["grasps"][0]["position"], abs=0.003)
-    assert {"boxes", "workspace", "tool", "unknown"} <= {marker.ns for marker in rig.heard["boxes/markers"][-1].markers}
+    drawn, groups = rig.heard["boxes/markers"], {"boxes", "workspace", "tool", "unknown"}
+    rig.until(lambda: groups <= {marker.ns for marker in drawn[-1].markers}, camera.send, 30)
 
 
 def test_setup_looks_through_a_live_camera(rig):
