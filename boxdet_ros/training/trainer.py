@@ -115,7 +115,7 @@ class Trainer:
         self.step, self.history = checkpoint.progress["step"], checkpoint.progress["history"]
         self.criterion.mean_miss.fill_(checkpoint.progress.get("mean_miss", 1.0))
 
-    def _learn(self, batch: Batch, steps: int) -> Tensor:
+    def _learn(self, batch: Batch, steps: int) -> list[float]:
         for group in self.optimizer.param_groups:
             group["lr"] = self.recipe.lr * group["rate"] * learning_rate(self.step, steps)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
@@ -130,7 +130,7 @@ class Trainer:
         self.step += 1
         # The average spans about a twentieth of the steps so far.
         torch._foreach_lerp_(self._pairs[0], self._pairs[1], max(2e-4, 20 / (20 + self.step)))
-        return terms.detach().cpu()
+        return terms.tolist()  # small tensors that are kept would fragment the heap
 
     def validate(self, samples: list[Sample]) -> Scores:
         """Score the averaged weights."""
@@ -156,12 +156,12 @@ class Trainer:
                 losses.append(self._learn(batch, steps))
                 if not leads:
                     continue
-                progress.update(bar, advance=1, description=f"Training, loss {losses[-1].sum():.2f}")
+                progress.update(bar, advance=1, description=f"Training, loss {sum(losses[-1]):.2f}")
                 epoch, place = divmod(self.step, period)
                 if place == 0 and val:
                     scores, terms = (
                         self.validate(val),
-                        dict(zip(LOSS_NAMES, torch.stack(losses).mean(0).tolist(), strict=True)),
+                        dict(zip(LOSS_NAMES, torch.tensor(losses).mean(0).tolist(), strict=True)),
                     )
                     self.history.append({"epoch": epoch, **terms, "map50": scores.map50, "map50_95": scores.map50_95})
                     progress.console.print("  ".join(f"{name} {value:.4g}" for name, value in self.history[-1].items()))
