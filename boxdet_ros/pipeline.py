@@ -142,7 +142,9 @@ class Pipeline:
         tracker.picks.look(frame, settings.on_demand)
         learned = tracker.picks.products
 
-        detections, fits, rejected = fit_boxes(frame, detections, self.catalogue.faces, learned.faces(2))
+        detections, fits, rejected = fit_boxes(
+            frame, detections, self.catalogue.faces, learned.faces(2), learned.are_one
+        )
         fits, fixtures = station.without_fixtures(fits) if station else (fits, [])
         fits, pictures = among_neighbours(fits)
         boxes, rejected = [each.box for each in fits], rejected + fixtures + pictures

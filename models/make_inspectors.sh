@@ -26,7 +26,7 @@ ship() {
 for arch in merge-yolo yolo11n; do
   train damage $arch 2500 --arch $arch --backbone mobilenetv4_conv_small.e2400_r224_in1k
 done
-ship damage 7000 --init "$out/merge-yolo"
+ship damage 5000 --init "$out/merge-yolo"
 # This goes on from the foreign-objects of release 0.2.0, which had 7,000 steps.
 git -C "$(dirname "$0")" show c70e65d:models/foreign-objects.safetensors >"$out/start.safetensors"
-ship foreign-objects 4000 --init "$out/start.safetensors"
+ship foreign-objects 3000 --init "$out/start.safetensors"

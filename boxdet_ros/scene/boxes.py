@@ -27,10 +27,10 @@ class Fitted(NamedTuple):
 
 
 def fit_boxes(
-    frame: Frame, detections: Detections, listed: Array = _NO_FACES, learned: Array = _NO_FACES
+    frame: Frame, detections: Detections, listed: Array = _NO_FACES, learned: Array = _NO_FACES, only: bool = False
 ) -> tuple[Detections, list[Fitted], list[Rejection]]:
     """Fit each detection, which must have a region. `listed` (N, 2) are the catalogue's faces, and `learned`
-    those of cartons that were picked.
+    those of cartons that were picked, which may be the `only` ones of this load.
 
     Returns the detections as sizes and occlusions have regrouped them, their boxes, and those that gave none.
     """
@@ -41,6 +41,8 @@ def fit_boxes(
     boxes = [part.verdict for part in draft.parts if isinstance(part.verdict, Box)]
     known = np.vstack([listed if len(listed) or not draft.drawn else repeated_faces(boxes), learned])
     tile_surfaces(draft, known)
+    if only:
+        tile_surfaces(draft, learned, only)
     if draft.drawn:
         join_pieces(draft, known)
     fitted = [Fitted(p.verdict, p.fit, p.number) for p in draft.parts if isinstance(p.verdict, Box) and p.fit]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.frame import Frame
@@ -20,6 +21,7 @@ _INSET, _PATCH_PX = 0.82, 192  # the part of a rectangle whose colour is read
 _LINE = 0.045  # a gap between two cartons is this much darker than both, over a part of the rectangle
 _MARK, _MAX_MARKED = 0.12, 0.004  # of tape or print: change of brightness, and share of the area
 _GRAIN, _ONE_WAY = 0.008, 2.0  # of wood: change across the boards, and its ratio to that along them
+_SLITS = 4  # lines that run one way; cartons that narrow would not be as long as a pallet
 
 
 class Overhead(NamedTuple):
@@ -78,6 +80,12 @@ def _has_lines(strips: Array) -> bool:
     return int((dips.max(axis=1) > _LINE).sum()) > 1
 
 
+def _count_lines(profile: Array) -> int:
+    """Dark ones and light ones."""
+    off = np.abs(profile - np.median(sliding_window_view(np.pad(profile, 7, "edge"), 15), axis=1)) > _LINE
+    return int(np.count_nonzero(off[1:] & ~off[:-1]))
+
+
 def finish(frame: Frame, top: Array, rotation: Array, sides: Array) -> Finish:
     """Of the rectangle with its middle at `top`, and two `sides` along the first columns of `rotation`."""
     steps = rotation[:, :2] * sides[:2] * _INSET
@@ -96,8 +104,9 @@ def finish(frame: Frame, top: Array, rotation: Array, sides: Array) -> Finish:
     grain = [float(np.median(np.abs(each[:, 4:] - each[:, :-4]))) for each in strips]
     soft = cv2.blur(light, (3, 3))
     marked = (np.abs(soft - cv2.medianBlur(soft[::4, ::4], 5).repeat(4, 0).repeat(4, 1)) > _MARK).mean() > _MAX_MARKED
-    across = int(grain[1] > grain[0])
-    boards = grain[across] > max(_GRAIN, _ONE_WAY * grain[1 - across])
+    slits = [_count_lines(each.mean(axis=0)) for each in strips]
+    across = int((slits[1], grain[1]) > (slits[0], grain[0]))
+    boards = grain[across] > max(_GRAIN, _ONE_WAY * grain[1 - across]) or slits[across] >= _SLITS
     # A deck's runners show only in its slits, which a median leaves out.
     boards = boards and not _has_lines(np.median(parts[1 - across], axis=1))
     return Finish(not (marked or boards or any(map(_has_lines, strips))), boards)

@@ -38,7 +38,7 @@ def _mean(sums: Array, x: int, y: int, width: int, height: int) -> float:
 
 
 @compiled
-def _best_tile(free: Array, odd: Array, edges: Array, lines: Array, sizes: Array) -> Tile:
+def _best_tile(free: Array, odd: Array, edges: Array, lines: Array, sizes: Array, faint: float) -> Tile:
     """Of (N, 2) `sizes`, the one whose sides gain most outline and whose inside crosses least. Maps are integrals."""
     best, tile = 0.0, Tile(0, 0, 0, 0, 0.0)
     for n in range(len(sizes)):
@@ -50,7 +50,7 @@ def _best_tile(free: Array, odd: Array, edges: Array, lines: Array, sizes: Array
                     top, bottom = _mean(edges, x, y, w, 1), _mean(edges, x, y + h, w, 1)
                     crossed = _mean(lines, x + 3, y + 3, w - 5, h - 5) * (w - 5) * (h - 5)
                     gain = h * (left + right - 2 * _EVEN) + w * (top + bottom - 2 * _EVEN) - crossed
-                    if gain > best and min(left, right, top, bottom) > _FAINT:
+                    if gain > best and min(left, right, top, bottom) > faint:
                         best, tile = gain, Tile(x, y, w, h, min(left, right, top, bottom))
     return tile
 
@@ -73,7 +73,9 @@ def _surface(seed: Part, fit: Fit, parts: list[Part], odd: Container[Part]) -> l
     return found
 
 
-def _lay(draft: Draft, fit: Fit, parts: list[Part], odd: list[Part], faces: Array) -> tuple[list[Tile], Array, Array]:
+def _lay(
+    draft: Draft, fit: Fit, parts: list[Part], odd: list[Part], faces: Array, faint: float
+) -> tuple[list[Tile], Array, Array]:
     """Tiles on the plane of `fit`; and for each cell of the parts, its (row, column) and its place on their grid."""
     (axes, offsets), regions, camera = fit.cuboid, draft.regions, draft.frame.camera
     labels, start = draft.cells(parts)
@@ -107,7 +109,7 @@ def _lay(draft: Draft, fit: Fit, parts: list[Part], odd: list[Part], faces: Arra
     (free, strange), outline, tiles = cv2.split(flat(masks)), flat(regions.outline), []
     edges = cv2.dilate(np.maximum(outline, flat(regions.crease)), np.ones((3, 3), np.uint8))
     fixed = cv2.integral((edges + outline) / 2), cv2.integral(0.5 * (outline - _EVEN).clip(0))
-    while (tile := _best_tile(cv2.integral(free), cv2.integral(strange), *fixed, sizes)).width:
+    while (tile := _best_tile(cv2.integral(free), cv2.integral(strange), *fixed, sizes, faint)).width:
         tiles.append(tile)
         free[tile.y + 1 : tile.y + tile.height - 1, tile.x + 1 : tile.x + tile.width - 1] = 0
     return tiles, cells, (places - low) / step
@@ -121,10 +123,14 @@ def _redraw(draft: Draft, parts: list[Part], tiles: list[Tile], cells: Array, pl
     numbers, owners = np.unique(labels[(*cells.T,)], return_inverse=True)
     counts = np.bincount(nearest * len(numbers) + owners, minlength=(len(tiles) + 1) * len(numbers))
     shared, kept = counts.reshape(-1, len(numbers)), np.arange(len(tiles) + 1) < len(tiles)
+    drawn = np.array([tile.weakest > _FAINT for tile in tiles] + [False])
     while True:
         taken = shared[kept].sum(axis=0) / shared.sum(axis=0)
         gone = taken > 1 - _CRUMB
         sound = kept & (shared[:, gone].sum(axis=1) > (1 - _CRUMB) * shared.sum(axis=1))
+        # With no outline to go by, a region may be split, but not trimmed.
+        regions = shared.argmax(axis=1)
+        sound &= drawn | (np.bincount(regions, kept)[regions] > 1)
         if (sound == kept).all():
             break
         kept = sound
@@ -141,14 +147,17 @@ def _is_odd(part: Part, faces: Array) -> bool:
     return not (isinstance(part.verdict, Box) and part.is_sound and is_among(part.verdict, faces))
 
 
-def tile_surfaces(draft: Draft, faces: Array) -> None:
-    """`faces` (N, 2) are those that cartons here are known to have."""
+def tile_surfaces(draft: Draft, faces: Array, only: bool = False) -> None:
+    """`faces` (N, 2) are those that cartons here are known to have.
+
+    If they are the `only` ones, a tile needs no outline. It stays in doubt unless the fit finds its edges in colour.
+    """
     odd = {part: part.fit for part in draft.parts if len(faces) and part.fit and _is_odd(part, faces)}
     while odd:
         seed = max(odd, key=lambda part: odd[part].area)
         fit, parts = odd[seed], _surface(seed, odd[seed], draft.parts, odd)
         strange = {part: odd.pop(part).area for part in parts if part in odd}
         if sum(strange.values()) > _ODD * faces.prod(axis=1).min():
-            tiles, cells, places = _lay(draft, fit, parts, list(strange), faces)
+            tiles, cells, places = _lay(draft, fit, parts, list(strange), faces, -1.0 if only else _FAINT)
             if tiles:
                 _redraw(draft, parts, tiles, cells, places)

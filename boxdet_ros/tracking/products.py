@@ -15,6 +15,7 @@ _SAME, _SPREAD = 0.012, 0.03  # like edges differ by a length plus a share
 _SIGMA = 0.003
 _REFINED = 0.02  # a measured height this near the learned one is the same, and less exact
 _MOST = 64
+_ONE_PRODUCT, _MOSTLY = 3, 0.8  # cartons; share of them
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,12 @@ class Products:
             rival = 0.0 if Products((Product(size),)).is_column(old.size) else abs(float(size[2] - old.size[2]))
             new = Product(size, old.count + 1, rival)
         return Products((replace(new, top=top), *(each for each in self.known if each is not old))[:_MOST])
+
+    @property
+    def are_one(self) -> bool:
+        """Whether the load has shown itself to be of one product."""
+        counts = [each.count for each in self.known]
+        return sum(counts) > _ONE_PRODUCT and max(counts) > _MOSTLY * sum(counts)
 
     def faces(self, least: int) -> Array:
         """(N, 2) the tops, or else the fronts, of those seen at least this often; the shorter side first."""

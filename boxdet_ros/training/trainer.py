@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from rich.progress import MofNCompleteColumn, Progress
-from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 
