@@ -94,22 +94,28 @@ class Products:
                 continue
             size, rival = float(sizes[rows[0], axis]), max(whole[rows[0] // 2].rival, float(np.ptp(sizes[rows, axis])))
             product, top = whole[rows[0] // 2], float(level[:3] @ box.face_centre(TOP) + level[3])
-            if axis == 2 and not abs(math.remainder(top - product.top, size)) < _REFINED:
+            in_step = axis == 2 and abs(math.remainder(top - product.top, size)) < _REFINED
+            if axis == 2 and not in_step:
                 # Out of step with the product's layers, it may be another with the same top.
                 rival = max(
                     rival, abs(float(box.size[2]) - size) + (SPAN * box.face_sigma[2].max() if product.count < 3 else 0)
                 )
-            if not _contradicts(box, axis, size, rival, view):
+            if not _contradicts(box, axis, size, rival, in_step, view):
                 box.resize(axis, size, _SIGMA + rival / SPAN, "learned")
                 changed.append(box)
         return changed
 
 
-def _contradicts(box: Box, axis: int, size: float, rival: float, view: View) -> bool:
-    """Whether the frame knows better. A support only bounds a height, since like cartons may lie between."""
+def _contradicts(box: Box, axis: int, size: float, rival: float, in_step: bool, view: View) -> bool:
+    """Whether the frame knows better. A support only bounds a height, since like cartons may lie between.
+
+    A side seen down a gap often ends early, so it takes free space to cut short a carton `in_step` with the layers.
+    """
     source, excess, sigma = box.size_source[axis], float(box.size[axis]) - size, float(box.face_sigma[axis].max())
     if source == "catalogue" or (source != "assumed" and rival > SPAN * sigma):
         return True
+    if in_step and excess < -_REFINED and sigma > _SIGMA:
+        return seen_through(view, box, axis, size)
     if source == "measured":
         return sigma < _SIGMA / 2 or abs(excess) > _REFINED
     if source == "support" and sigma < 3 * _SIGMA:

@@ -9,6 +9,7 @@ from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.sim.scene import look_at
+from boxdet_ros.tracking.products import Product, Products
 
 SIZE = (0.3, 0.2, 0.11)
 TEA = [Sku("tea", SIZE, 0.005)]
@@ -85,3 +86,23 @@ def test_unlike_pieces_of_a_small_box_are_one_and_like_ones_two():
 @pytest.mark.parametrize(("strength", "reasons"), [(0.6, [["ambiguous"]]), (0.85, [["ambiguous"]] * 2), (1, [[], []])])
 def test_like_shipping_cartons_join_only_across_a_faint_line_and_are_then_not_picked(strength, reasons):
     assert [box.reasons for box in cut((0.5, 0.3, 0.2), 0.5, strength)] == reasons
+
+
+def after_picks(count, shot, labels):
+    pipeline = Pipeline()
+    pipeline.tracker.picks.products = Products((Product(np.array(SIZE), count),))
+    return pipeline(frame_of(shot), drawn(labels)).boxes
+
+
+@pytest.mark.parametrize(("picks", "widths"), [(2, [0.3]), (4, [0.2, 0.2])])
+def test_a_load_of_one_product_is_split_where_the_network_drew_no_line(picks, widths):
+    shot, labels, _ = row(2)
+    assert [box.size[1] for box in after_picks(picks, shot, labels.clip(max=1))] == pytest.approx(widths, abs=0.01)
+
+
+def test_half_of_a_larger_carton_is_not_picked_for_the_product():
+    shot = snap([carton((0.3, 0.4, 0.15))])
+    labels = true_labels(shot)
+    shot.color[labels.repeat(2, 0).repeat(2, 1) > 0] = 150
+    boxes = after_picks(4, shot, labels)
+    assert boxes and not any(box.pickable and box.size[1] < 0.25 for box in boxes)
