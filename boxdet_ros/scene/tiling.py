@@ -21,6 +21,8 @@ _FAINT, _EVEN = 0.18, 0.35  # outline along a side: the least that a tile needs,
 _CRUMB = 0.25  # of a region: tiles must take all but this much of it, or no more than this
 _REACH = 3  # steps
 
+Cells = tuple[Array, ...]  # rows and columns
+
 
 class Tile(NamedTuple):
     """On a surface's grid. `weakest` is the mean outline along its faintest side."""
@@ -75,18 +77,19 @@ def _surface(seed: Part, fit: Fit, parts: list[Part], odd: Container[Part]) -> l
 
 def _lay(
     draft: Draft, fit: Fit, parts: list[Part], odd: list[Part], faces: Array, faint: float
-) -> tuple[list[Tile], Array, Array]:
-    """Tiles on the plane of `fit`; and for each cell of the parts, its (row, column) and its place on their grid."""
+) -> tuple[list[Tile], Cells, Array]:
+    """Tiles on the plane of `fit`, the parts' cells, and the (2, N) places of those on the tiles' grid."""
     (axes, offsets), regions, camera = fit.cuboid, draft.regions, draft.frame.camera
     labels, start = draft.cells(parts)
-    cells = np.argwhere(np.isin(labels, [part.number for part in parts]))
-    pixels = (cells[:, ::-1] + start + 0.5) * regions.cell_px + regions.origin_px - 0.5
-    u, v = pixels.round().clip(0, (camera.width - 1, camera.height - 1)).astype(int).T
-    rays = np.c_[(pixels - (camera.cx, camera.cy)) / (camera.fx, camera.fy), np.ones(len(u))] @ axes.T
-    z, on_plane = draft.frame.depth[v, u], offsets[5] / np.minimum(rays[:, 2], -0.05)
-    on = (z == 0) | (np.abs(z * rays[:, 2] - offsets[5]) < 2.5 * fit.plane.tolerance)
-    places = rays[:, :2] * np.where(on, on_plane, z)[:, None]
-    low, high = places[on].min(axis=0, initial=1e3), places[on].max(axis=0, initial=-1e3)
+    rows, columns = cells = np.nonzero(np.isin(labels, [part.number for part in parts], kind="table"))
+    x, y = ((cells[1 - i] + start[i] + 0.5) * regions.cell_px[i] + regions.origin_px[i] - 0.5 for i in (0, 1))
+    z = draft.frame.depth[
+        y.round().astype(int).clip(0, camera.height - 1), x.round().astype(int).clip(0, camera.width - 1)
+    ]
+    rays = axes @ np.linalg.inv(camera.matrix) @ np.array([x, y, np.ones(len(x))])
+    on = (z == 0) | (np.abs(z * rays[2] - offsets[5]) < 2.5 * fit.plane.tolerance)
+    places = rays[:2] * np.where(on, offsets[5] / np.minimum(rays[2], -0.05), z)
+    low, high = places.min(axis=1, initial=1e3, where=on), places.max(axis=1, initial=-1e3, where=on)
     step = max(regions.cell_px[0] * fit.middle[2] / camera.fx, (high - low).max() / _MOST_STEPS)
     sizes = np.round(np.vstack([faces, faces[:, ::-1]]) / step).astype(np.int64)
     low, shape = low - 3 * step, ((high - low) / step).clip(0).astype(int) + 7
@@ -104,23 +107,26 @@ def _lay(
             values, cells_from_grid, shape.tolist(), flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
         )
 
-    masks = np.zeros((*regions.labels.shape, 2), np.float32)
-    masks[(*(cells + start[::-1]).T,)] = np.c_[on, on & np.isin(labels[(*cells.T,)], [p.number for p in odd])]
-    (free, strange), outline, tiles = cv2.split(flat(masks)), flat(regions.outline), []
+    masks, at = np.zeros((2, *regions.labels.shape), np.float32), (rows + start[1], columns + start[0])
+    masks[0][at], masks[1][at] = on, on & np.isin(labels[cells], [part.number for part in odd], kind="table")
+    free, strange, outline, tiles = flat(masks[0]), flat(masks[1]), flat(regions.outline), []
     edges = cv2.dilate(np.maximum(outline, flat(regions.crease)), np.ones((3, 3), np.uint8))
     fixed = cv2.integral((edges + outline) / 2), cv2.integral(0.5 * (outline - _EVEN).clip(0))
     while (tile := _best_tile(cv2.integral(free), cv2.integral(strange), *fixed, sizes, faint)).width:
         tiles.append(tile)
         free[tile.y + 1 : tile.y + tile.height - 1, tile.x + 1 : tile.x + tile.width - 1] = 0
-    return tiles, cells, (places - low) / step
+    return tiles, cells, (places - low[:, None]) / step
 
 
-def _redraw(draft: Draft, parts: list[Part], tiles: list[Tile], cells: Array, places: Array) -> None:
+def _redraw(draft: Draft, parts: list[Part], tiles: list[Tile], cells: Cells, places: Array) -> None:
     """Give each cell to the tile that it is on or beside, unless that would leave a region half explained."""
-    labels, bounds = draft.cells(parts)[0], np.array([tile[:4] for tile in tiles])[:, None]
-    outside = (np.abs(places - bounds[..., :2] - bounds[..., 2:] / 2) - bounds[..., 2:] / 2).max(axis=2)
-    nearest = np.where(outside.min(axis=0) < _REACH, outside.argmin(axis=0), len(tiles))
-    numbers, owners = np.unique(labels[(*cells.T,)], return_inverse=True)
+    labels, (x, y) = draft.cells(parts)[0], places
+    nearest, least = np.full(len(x), len(tiles)), np.full(len(x), float(_REACH))
+    for i, (left, top, width, height, _) in enumerate(tiles):
+        outside = np.maximum(np.abs(x - left - width / 2) - width / 2, np.abs(y - top - height / 2) - height / 2)
+        nearest[outside < least], least = i, np.minimum(least, outside)
+    numbers = np.flatnonzero(np.bincount(labels[cells]))
+    owners = numbers.searchsorted(labels[cells])
     counts = np.bincount(nearest * len(numbers) + owners, minlength=(len(tiles) + 1) * len(numbers))
     shared, kept = counts.reshape(-1, len(numbers)), np.arange(len(tiles) + 1) < len(tiles)
     drawn = np.array([tile.weakest > _FAINT for tile in tiles] + [False])
@@ -135,11 +141,12 @@ def _redraw(draft: Draft, parts: list[Part], tiles: list[Tile], cells: Array, pl
             break
         kept = sound
     by_number, new = {part.number: part for part in parts}, []
-    labels[(*cells[gone[owners]].T,)] = 0
+    numbering = np.zeros(len(tiles) + 1, labels.dtype)
+    numbering[kept] = [draft.new_number() for _ in range(kept.sum())]
+    labels[cells] = np.where(gone[owners], numbering[nearest], labels[cells])
     for i in np.flatnonzero(kept).tolist():
-        labels[(*cells[(nearest == i) & gone[owners]].T,)] = (number := draft.new_number())
         like = by_number[int(numbers[shared[i].argmax()])]
-        new.append(draft.fit(number, like, 1 - tiles[i].weakest / _EVEN * (1 - DOUBTFUL)))
+        new.append(draft.fit(int(numbering[i]), like, 1 - tiles[i].weakest / _EVEN * (1 - DOUBTFUL)))
     draft.exchange([by_number[number] for number in numbers[gone].tolist()], new)
 
 
