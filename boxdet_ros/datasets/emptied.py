@@ -52,7 +52,8 @@ class Emptying:
 
 def _stills(frames: Iterable[Frame]) -> Iterator[Frame]:
     """The first frame of each pause in the motion; all of them, if they were taken one at a time."""
-    before, stamp_ns, resting = np.empty(0), 0, False
+    before: Array = np.empty(0)
+    stamp_ns, resting = 0, False
     for frame in frames:
         small = cv2.medianBlur(frame.depth[:: (n := 1 + frame.camera.width // 200), ::n].copy(), 3)
         moved = (
@@ -119,7 +120,7 @@ def _draw(frame: Frame, boxes: list[Box]) -> tuple[Array, Array]:
 def write_labels(found: Emptying, left: Array, out: Path) -> int:
     """A labelled frame folder; returns the number of outlines. The last frame may show cartons in `left` (H, W)."""
     out.mkdir(parents=True)
-    end, labels = found.frames[max(found.frames)], {}
+    end, labels, count = found.frames[max(found.frames)], {}, 0
     for number, frame in found.frames.items():
         boxes = [box.moved(invert(pose_of(frame))) for when, box in found.went if when >= number]
         (codes, z), seen, name = _draw(frame, boxes), frame.depth > 0, f"{number:05}"
@@ -135,9 +136,9 @@ def write_labels(found: Emptying, left: Array, out: Path) -> int:
             own = cv2.morphologyEx((codes >> 3 == i).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
             outlines = [c[:, 0].tolist() for c in cv2.findContours(own, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]]
             whole = box.size[:2].prod() * (frame.camera.fx / box.position[2]) ** 2
-            cartons += [{"outlines": outlines, "state": "unsure" if own.sum() > _SLIVER * whole else "sliver"}] * bool(
-                outlines
-            )
+            if outlines:
+                cartons.append({"outlines": outlines, "state": "unsure" if own.sum() > _SLIVER * whole else "sliver"})
+        count += len(cartons)
         labels[name] = {"cartons": cartons, "unlabelled_is_ignored": bool(doubt.mean() > _INTRUDER)}
         for ending, image in (
             ("color", frame.color),
@@ -149,4 +150,4 @@ def write_labels(found: Emptying, left: Array, out: Path) -> int:
         json.dumps({k: v for k, v in asdict(end.camera).items() if k not in ("distortion", "fisheye")})
     )
     (out / LABELS_FILE).write_text(json.dumps(labels))
-    return sum(len(entry["cartons"]) for entry in labels.values())  # type: ignore[arg-type]
+    return count

@@ -71,9 +71,10 @@ def _refine(poses: Array, boxes: Sequence[Box], start: Array, carried: bool) -> 
     sigmas = np.hypot([boxes[i].face_sigma.flat[face] for i, face in seen], _FLOOR[0])
 
     # Depth cameras fatten a face by a pixel or so, which moves a slanted one most; colour edges are out by as much.
+    # A face that is turned away is known by its edges alone, which draws it towards the camera.
     facing = np.array([-boxes[i].normal(face) @ middle for (i, face), middle in zip(seen, middles, strict=True)])
     across = np.sqrt((middles**2).sum(axis=1) - facing**2)
-    growths = _PIXEL * across[:, None] * np.c_[facing > 0, facing <= 0]
+    growths = _PIXEL * np.c_[across * (facing > 0), across * (facing <= 0), facing.clip(max=0)]
 
     def misses(x: Array) -> tuple[Array, Array]:
         camera, box = Rotation.from_rotvec(x[:3]).as_matrix() @ start, Rotation.from_rotvec(x[6:9]).as_matrix() @ common
@@ -85,9 +86,9 @@ def _refine(poses: Array, boxes: Sequence[Box], start: Array, carried: bool) -> 
         offsets, twists = misses(x)
         return np.concatenate([offsets / sigmas, (twists / angle_sigmas[:, None]).ravel(), x[9:15] * 1e-3, x[15:]])
 
-    rough = least_squares(scaled, np.zeros(17), loss="soft_l1", f_scale=3, max_nfev=40)
+    rough = least_squares(scaled, np.zeros(18), loss="soft_l1", f_scale=3, max_nfev=40)
     best = least_squares(scaled, rough.x, loss="cauchy", f_scale=2, max_nfev=20)
-    (offsets, twists), variances = misses(best.x), np.linalg.inv(best.jac.T @ best.jac + 1e-9 * np.eye(17)).diagonal()
+    (offsets, twists), variances = misses(best.x), np.linalg.inv(best.jac.T @ best.jac + 1e-9 * np.eye(18)).diagonal()
     return Calibration(
         rigid(Rotation.from_rotvec(best.x[:3]).as_matrix() @ start, best.x[3:6]),
         carried,

@@ -56,7 +56,7 @@ class Relief(NamedTuple):
     def is_flat(self, roi: list[float]) -> bool:
         """Whether depth shows nothing in an RoI that is on this face."""
         inside = self.heights[((self.pixels >= roi[:2]) & (self.pixels <= roi[2:])).all(axis=2)]
-        return len(inside) > 0 and np.isfinite(inside).mean() > _MEASURED and np.nanmax(np.abs(inside)) < _FLAT
+        return bool(len(inside) and np.isfinite(inside).mean() > _MEASURED and np.nanmax(np.abs(inside)) < _FLAT)
 
 
 def _without_bulge(heights: Array, valid: Array) -> Array:
