@@ -6,6 +6,7 @@ All is in the frame of a grasp at the middle of the face: x and y along it, and 
 import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
@@ -18,6 +19,7 @@ CELL = 0.01
 _FLUSH = 0.004  # a neighbour that is higher by less is level with the face
 _LOOKS = 5  # up each cell's column
 _MARGIN_CELLS = 2  # around the body, for blurred edges and the grid
+_INTO_SHADOW = np.ones((5, 5), np.uint8)  # cells
 _SPECK = 2  # pixels; so few that stand out are noise
 _PIXELS = 2.5  # that are read across a cell
 
@@ -32,10 +34,7 @@ class Placing(NamedTuple):
 
 
 @compiled
-def blocked_cells(view: View, column: Array, others: Array, tolerance: float) -> tuple[Array, Array]:
-    """(rows, columns) over the face: where the (5, 3) `column` that stands on it holds something, and where it holds
-    space that was not seen free. `others` are the (N, 5, 3) solids that reach into it.
-    """
+def _read_cells(view: View, column: Array, others: Array, tolerance: float) -> tuple[Array, Array, Array]:
     rows, columns = int(2 * column[4, 1] / CELL), int(2 * column[4, 0] / CELL)
     x, y, z, height = row(column, 0), row(column, 1), row(column, 2), 2 * column[4, 2]
     corner = moved(combine(x, -columns * CELL / 2, y, -rows * CELL / 2, z, height / 2), row(column, 3), 1.0)
@@ -56,6 +55,7 @@ def blocked_cells(view: View, column: Array, others: Array, tolerance: float) ->
                 near[int(j) + 1, int(i) + 1] += rise <= clear
                 total[int(j) + 1, int(i) + 1] += rise * (rise <= clear)
     taken, unknown = np.zeros((rows, columns), np.bool_), np.zeros((rows, columns), np.bool_)
+    shaded = np.zeros((rows, columns), np.bool_)
     for j in range(rows):
         for i in range(columns):
             foot = moved(moved(corner, x, (i + 0.5) * CELL), y, (j + 0.5) * CELL)
@@ -66,7 +66,7 @@ def blocked_cells(view: View, column: Array, others: Array, tolerance: float) ->
                     above += high[j + b, i + a]
             # A step that is lower than the noise shows in the mean.
             taken[j, i] = (high[j + 1, i + 1] > 0 and above > _SPECK) or (
-                count > 5 and rise > count * (_FLUSH + tolerance / 2)
+                count > 5 and rise > count * (_FLUSH + tolerance / 4)
             )
             for n in range(len(others)):
                 for up in (1.5 * _FLUSH, clear, height / 4, height / 2):
@@ -74,11 +74,21 @@ def blocked_cells(view: View, column: Array, others: Array, tolerance: float) ->
             for look in range(0 if taken[j, i] else _LOOKS):
                 place = moved(foot, z, -clear - (height - clear) * (look / (_LOOKS - 1)) ** 2)
                 state = state_at(view, place, (0.0, 0.0, 0.0), clear / 2)[0]
+                shaded[j, i] |= state == HOLE and not look
                 # The column may leave the image once its foot is seen; nothing floats there.
                 if not (state in (FREE, HOLE) or (state == OUTSIDE and look) or (state == SURFACE and not look)):
                     unknown[j, i] = True
                     break
-    return taken, unknown
+    return taken, unknown, shaded
+
+
+def blocked_cells(view: View, column: Array, others: Array, tolerance: float) -> tuple[Array, Array]:
+    """(rows, columns) over the face: where the (5, 3) `column` that stands on it holds something, and where it holds
+    space that was not seen free. `others` are the (N, 5, 3) solids that reach into it.
+    """
+    taken, unknown, shaded = _read_cells(view, column, others, tolerance)
+    # What is in the way may go on in the shadow beside it.
+    return taken, unknown | (shaded & (cv2.dilate(taken.view(np.uint8), _INTO_SHADOW) > 0))
 
 
 @compiled

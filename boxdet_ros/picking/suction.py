@@ -35,7 +35,8 @@ _MIN_TOP_FACING = 0.3  # a top seen more obliquely than this is too poorly known
 _CUP_PLACES = ((0.0, 0.0), (0.15, 0.0), (-0.15, 0.0), (0.0, 0.15), (0.0, -0.15), (0.3, 0.0), (-0.3, 0.0))
 _CUP_RIM, _MAX_DOUBT = 0.005, 0.01  # between a cup and the carton's edge; and the most that is added for a poor edge
 _TRIES = 12
-_LEVEL = math.cos(math.radians(4))  # a face that leans less is level, and a wide plate must not take up its fit's error
+_LEVEL, _LEANING = math.cos(math.radians(4)), math.cos(math.radians(20))  # between these, depth decides
+_AS_FLAT = 1.5  # ratio of variances
 _IN_LINE, _MAX_GAP, _SAME_TOP = 0.012, 0.03, 0.005  # of cartons that are taken together
 
 
@@ -89,12 +90,20 @@ def _one_cup(space: Space, box: Box, solids: Array, i: int, face: int, radius: f
     return reason
 
 
-def _levelled(axes: Array, up: Array) -> Array:
-    if -(axes[:, 2] @ up) < _LEVEL:
-        return axes
-    y = np.cross(-up, axes[:, 0])
+def _tool_axes(view: View, box: Box, face: int, up: Array) -> Array:
+    """Square to the face; or level, if its lean may be the fit's error, which a wide plate would magnify."""
+    middle = box.face_centre(face)
+    own = grasp_on(box, face, middle, 0.0).rotation
+    if (cosine := -(own[:, 2] @ up)) < _LEANING:
+        return own
+    y = np.cross(-up, own[:, 0])
     y /= np.linalg.norm(y)
-    return np.c_[np.cross(y, -up), y, -up]
+    level, (a, b) = np.c_[np.cross(y, -up), y, -up], (0.4 * box.size[sides_of(box, face)]).tolist()
+    as_own, as_level = (
+        survey(view, np.array([*axes.T, middle, (a, b, 0)]), (-a, -b, 0.0), (a, b, 0.0), BOTTOM, 3 * box.tolerance)
+        for axes in (own, level)
+    )
+    return level if cosine > _LEVEL or as_level.variance < _AS_FLAT * as_own.variance else own
 
 
 def _plate(
@@ -103,7 +112,7 @@ def _plate(
     """For the boxes of a `row`, each with its solid. `solids` are all else that is known to be in the way."""
     boxes, body, cups = [box for box, _ in row], body_size(settings), np.reshape(settings.cups, (-1, 2))
     origin, radius = np.mean([box.face_centre(face) for box in boxes], axis=0), settings.cup_diameter / 2
-    axes, height = _levelled(grasp_on(boxes[0], face, origin, 0.0).rotation, up), body[2] + APPROACH
+    axes, height = _tool_axes(view, boxes[0], face, up), body[2] + APPROACH
     middles = np.array([(box.face_centre(face) - origin) @ axes[:, :2] for box in boxes])
     halves = np.array([np.abs(axes[:, :2].T @ box.rotation).round() @ box.size / 2 for box in boxes])
     rims = [[radius + _CUP_RIM + min(2 * box.face_sigma[sides_of(box, face)].max(), _MAX_DOUBT)] for box in boxes]

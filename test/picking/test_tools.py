@@ -1,12 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scenes import AHEAD, carton, drawn, frame_of, run, snap, thing, true_labels, without_depth
 
+from boxdet_ros.core.box import TOP
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
+from boxdet_ros.core.solids import as_solids
+from boxdet_ros.core.transform import about_axis, invert, rigid
 from boxdet_ros.evaluation.tools import entered, held
+from boxdet_ros.picking.suction import suction
 from boxdet_ros.pipeline import Pipeline
+from boxdet_ros.scene.space import Space, View
 from boxdet_ros.sim import props
 from boxdet_ros.sim.scene import look_at
 from boxdet_ros.sim.shots import pinhole, random_shot
@@ -114,3 +121,16 @@ def test_one_of_several_workspaces_is_active_and_tracks_survive_the_change():
         Settings(**values, active_workspace="middle")
     with pytest.raises(BoxdetError, match=r"model: .* restart"):
         pipeline.configure(Settings(model="rew-yolo"))
+
+
+@pytest.mark.parametrize("lean", [0, 7])
+def test_the_plate_follows_a_lean_only_if_depth_bears_it_out(lean):
+    pose = BOX.world_from_solid @ rigid(about_axis(1, np.radians(lean)), (0, 0, 0))
+    shot = snap([replace(BOX, world_from_solid=pose)], HIGH, "tof")
+    camera_from_world, frame = invert(HIGH), frame_of(shot)
+    [box] = Pipeline(Settings(up=(0, 0, -1)))(frame, drawn(true_labels(shot))).moved("", camera_from_world).boxes
+    top, box.rotation = box.face_centre(TOP), camera_from_world[:3, :3] @ about_axis(1, np.radians(7))
+    box.position = top - box.rotation[:, 2] * box.size[2] / 2
+    space, up = Space(View.of(frame)), camera_from_world[:3, 2]
+    [grasp] = suction(space, box, as_solids([box]), 0, up, Settings(**PLATE))
+    assert np.degrees(np.arccos(min(-up @ grasp.rotation[:, 2], 1))) == pytest.approx(lean, abs=0.1)
