@@ -17,6 +17,7 @@ from boxdet_ros.scene.space import FREE, HOLE, OUTSIDE, SURFACE, View, state_at
 
 CELL = 0.01
 _FLUSH = 0.004  # a neighbour that is higher by less is level with the face
+_STEP = 0.3  # tolerances that noise may add to the mean height of nine cells
 _LOOKS = 5  # up each cell's column
 _MARGIN_CELLS = 2  # around the body, for blurred edges and the grid
 _INTO_SHADOW = np.ones((5, 5), np.uint8)  # cells
@@ -66,7 +67,7 @@ def _read_cells(view: View, column: Array, others: Array, tolerance: float) -> t
                     above += high[j + b, i + a]
             # A step that is lower than the noise shows in the mean.
             taken[j, i] = (high[j + 1, i + 1] > 0 and above > _SPECK) or (
-                count > 5 and rise > count * (_FLUSH + tolerance / 4)
+                count > 5 and rise > count * (_FLUSH + _STEP * tolerance)
             )
             for n in range(len(others)):
                 for up in (1.5 * _FLUSH, clear, height / 4, height / 2):
