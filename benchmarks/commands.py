@@ -1,16 +1,22 @@
-"""Time commands from start to exit, with Numba's cache warm, and the trainer beside its peer. Part of all.sh."""
+"""Time commands from start to exit, and the trainer beside its peer. Part of all.sh."""
 
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
+from unittest.mock import patch
 
-from frames import pallets
+from commissioning import emptying
+from frames import flickering, pallets
 
 from boxdet_ros.io.outputs.camera_bag import write_camera_bag
+from boxdet_ros.sim.recordings import write_frames
+from boxdet_ros.sim.shots import Shot
 
 _IMGSZ, _BATCH, _STEPS = 416, 16, 10
 
@@ -26,6 +32,15 @@ def boxdet(*arguments: object) -> tuple[float, float]:
     return time.perf_counter() - start, int(peak) / 1000
 
 
+@contextmanager
+def _bag(shots: list[Shot], count: int) -> Iterator[Path]:
+    """These, round and round, at 30 Hz."""
+    with tempfile.TemporaryDirectory() as scratch:
+        views = ((shot.color, shot.depth_mm, shot.scene.world_from_camera) for shot in islice(cycle(shots), count))
+        write_camera_bag(bag := Path(scratch, "bag"), shots[0].camera, views, 30.0)
+        yield bag
+
+
 def commands(folder: Path) -> None:
     """Leaves a rendered dataset in `folder`."""
 
@@ -37,13 +52,29 @@ def commands(folder: Path) -> None:
     print("\n| Command | Seconds | Peak MB |\n|---|---|---|")
     row("`--help`", "--help")
     row("`detect`, one frame", "detect", folder / "one")
-    for (width, height), seconds in (((640, 480), 10), ((1280, 720), 10), ((1280, 720), 40)):
-        shots = pallets(width, height, 4)
-        views = [(shot.color, shot.depth_mm, shot.scene.world_from_camera) for shot in shots for _ in range(30)]
-        with tempfile.TemporaryDirectory() as scratch:
-            write_camera_bag(bag := Path(scratch, "bag"), shots[0].camera, islice(cycle(views), 30 * seconds), 30.0)
-            name = f"`detect --json`, {seconds} s of {width}x{height} at 30 Hz"
-            row(name, "detect", bag, "--json", Path(scratch, "out.jsonl"))
+    with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder / "cache")):
+        row("The same, with nothing compiled yet", "detect", folder / "one")
+    small, large = pallets(640, 480, 4), pallets(1280, 720, 4)
+    for shots, seconds, still in ((small, 10, False), (large, 10, False), (large, 10, True), (large, 40, False)):
+        views = [each for shot in shots for each in ([shot] * 2 if still else flickering(shot)) * 15]
+        name = f"`detect --json`, {seconds} s of {shots[0].camera.width}x{shots[0].camera.height}{', still' * still}"
+        with _bag(views, 30 * seconds) as bag:
+            row(name, "detect", bag, "--json", bag.with_suffix(".jsonl"))
+    *picks, empty = emptying(0, 0)
+    for times in (1, 10):
+        with _bag([empty], 30 * times) as bag:
+            row(f"`setup`, {times} s of 640x480", "setup", bag, "--out", bag.with_name("out"))
+        with _bag([shot for shot in picks for _ in range(3 * times)], count := 3 * times * len(picks)) as bag:
+            name = f"`commission --labels-only`, {len(picks) - 1} picks in {count} frames"
+            row(name, "commission", bag, "--labels-only", "--out", bag.with_name("out"))
+        write_frames(islice(cycle(picks), 10 * times), frames := folder / f"page{times}")
+        row(
+            f"`detect --out`, {10 * times} frames with their page",
+            "detect",
+            frames,
+            "--out",
+            frames.with_suffix(".out"),
+        )
     count = _BATCH * _STEPS
     row("`simulate`, 50 RGB-D frames of 640x480", "simulate", folder / "frames", "--count", 50)
     row(f"`simulate --format yolo`, {count} pictures", "simulate", folder / "set", "--format", "yolo", "--count", count)

@@ -1,5 +1,6 @@
 """The rendered frames that the timings use."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -15,6 +16,11 @@ def pallets(width: int, height: int, count: int) -> list[Shot]:
         seed for seed in range(1000) if 16 <= len(random_shot("pallet", pinhole(320, 180), None, (90, seed)).rois) <= 20
     )
     return [random_shot("pallet", pinhole(width, height), "stereo", (90, next(seeds))) for _ in range(count)]
+
+
+def flickering(shot: Shot) -> list[Shot]:
+    """In two lights. Shown in turn, every frame differs from the last, so the network is never skipped."""
+    return [shot, replace(shot, color=(0.85 * shot.color).astype(np.uint8))]
 
 
 def grid(columns: int, rows: int) -> Shot:

@@ -3,7 +3,7 @@
 import time
 
 import numpy as np
-from frames import pallets
+from frames import flickering, pallets
 from rig import Camera, messages_of, running
 
 from boxdet_ros.detection.loading import load_detector
@@ -13,18 +13,21 @@ from boxdet_ros.sim.shots import Shot
 _SECONDS_A_SCENE = 5
 
 
-def measure(camera: Camera, shots: list[Shot], rate: int) -> str:
+def measure(camera: Camera, shots: list[Shot], rate: int, still: bool = False) -> str:
     """A table row."""
-    scenes = [messages_of(shot) for shot in shots]
-    camera.send(scenes[0], rate, rate)
+    scenes = [[messages_of(each) for each in ([shot] if still else flickering(shot))] for shot in shots]
+    camera.send(scenes[0][0], rate, rate)
     camera.listen(time.monotonic() + 0.5)
     camera.latencies.clear()
     for scene in scenes:
-        camera.send(scene, _SECONDS_A_SCENE * rate, rate)
+        for i in range(_SECONDS_A_SCENE * rate):
+            camera.send(scene[i % len(scene)], 1, rate)
     camera.listen(time.monotonic() + 0.5)
     median, worst = np.percentile(camera.latencies, [50, 99])
     answered, size = len(camera.latencies) / (len(scenes) * _SECONDS_A_SCENE * rate), shots[0].camera
-    return f"| {size.width}x{size.height} at {rate} Hz | {answered:.1%} | {median:.0f} | {worst:.0f} |"
+    return (
+        f"| {size.width}x{size.height} at {rate} Hz{', still' * still} | {answered:.1%} | {median:.0f} | {worst:.0f} |"
+    )
 
 
 if __name__ == "__main__":
@@ -37,7 +40,7 @@ if __name__ == "__main__":
             source.send(first, 1)
         ready = time.monotonic() - start
         print("\n| Input, 16 to 20 cartons | Answered | Median latency, ms | 99th percentile, ms |\n|---|---|---|---|")
-        print(measure(source, small, 30), measure(source, large, 30), sep="\n")
+        print(measure(source, small, 30), measure(source, large, 30), measure(source, large, 30, True), sep="\n")
         node.cpu_percent()
         source.listen(time.monotonic() + 10)
         print(

@@ -1,12 +1,31 @@
 #!/usr/bin/env bash
-# Train yolo-refb, and write its shipped files in OUT.
-#   models/make_detectors.sh DATA OUT [START]      DATA is from make_dataset.sh
-# START is the checkpoint to begin from: by default that of release 0.2.0, which reads colour alone.
+# Render frames into DATA, train both detectors on the CPU, and write their shipped files in OUT.
+#   models/make_detectors.sh DATA OUT      DATA is from make_dataset.sh
+# Both start from release 0.2.0, which reads colour alone. For a GPU, see train_detectors.py.
 set -euo pipefail
-data=${1:?usage: make_detectors.sh DATA OUT [START]} out=${2:?usage: make_detectors.sh DATA OUT [START]}
-start=${3:-$out/start.safetensors}
-mkdir -p "$out"
-[ $# -gt 2 ] || git -C "$(dirname "$0")" show c70e65d:models/yolo-refb.safetensors >"$start"
-boxdet train "$data/data.yaml" --init "$start" --crop 320 --lr 0.002 --steps 13000 --out "$out/run"
-boxdet export "$out/run" --half --out "$out/yolo-refb.safetensors"
-boxdet export "$out/yolo-refb.safetensors" --half --data "$data/data.yaml" --out "$out/yolo-refb.onnx"
+here=$(dirname "$(realpath "$0")") folders=46
+out=$(realpath -m "${2:?usage: make_detectors.sh DATA OUT}")
+mkdir -p "$out" && cd "$1"
+
+# Each folder has a lens of its own.
+seq $folders | xargs -P "$(nproc)" -I SEED boxdet simulate rendered-SEED --seed SEED --count 540 --format rgbd \
+  --size 512x384 --faces rack-warehouse.txt garage.txt --card card.txt --backgrounds negatives.txt \
+  --layout tote table belt pallet heap room tote mixed table tote store belt floor heap wall table close tote conveyor \
+  doorstep tote pallet pallet mixed wall floor conveyor
+sed "s/^train: \[/&$(printf '%s, ' rendered-*)/" data.yaml >all.yaml
+
+# ship NAME OPTION...
+ship() {
+  boxdet train all.yaml --init "$out/$1.start.safetensors" --crop 320 --out "$out/$1" "${@:2}"
+  boxdet export "$out/$1" --half --out "$out/$1.safetensors"
+  boxdet export "$out/$1.safetensors" --half --data all.yaml --out "$out/$1.onnx"
+}
+for name in yolo-refb rew-yolo; do
+  git -C "$here" show c70e65d:models/$name.safetensors >"$out/$name.start.safetensors"
+done
+ship yolo-refb --lr 0.002 --steps 13000
+PYTHONPATH=$here:${PYTHONPATH:-} python - "$out/yolo-refb.safetensors" "$out/rew-yolo.start.safetensors" <<PYTHON
+import sys, train_detectors as t
+t.save_weights(t.starting(sys.argv[2], t.open_checkpoint(sys.argv[1])), t.Path(sys.argv[2]))
+PYTHON
+ship rew-yolo --freeze --steps 3600
