@@ -155,7 +155,9 @@ def complete_hidden_edges(
         seen, sigma = float(box.size[2]), float(box.face_sigma.flat[FAR_FACE])
         least, levels = max(_MIN_HEIGHT + box.tolerance, 0.75 * seen - 2 * min(sigma, _SAME_FACE)), []
         if level[i]:
-            levels = levels_beside(cloud, camera.intrinsics, regions, solids, i, alike[i], least, box.tolerance)
+            # What is seen through free space, such as the floor under a shelf, carries nothing.
+            span = float(least), foot.room
+            levels = levels_beside(cloud, camera.intrinsics, regions, solids, i, alike[i], span, box.tolerance)
         if level[i] and (drop := ground.drop(box.face_centre(MAIN_FACE))) is not None:
             if _MIN_HEIGHT < drop < seen - 2 * box.tolerance:  # the sides were followed into something else
                 seen, sigma, least = _MIN_HEIGHT, math.inf, _MIN_HEIGHT

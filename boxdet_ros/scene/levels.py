@@ -38,9 +38,16 @@ class Level(NamedTuple):
 
 @compiled
 def levels_beside(
-    cloud: Cloud, k: Pinhole, regions: Regions, solids: Array, n: int, alike: Array, least: float, tolerance: float
+    cloud: Cloud,
+    k: Pinhole,
+    regions: Regions,
+    solids: Array,
+    n: int,
+    alike: Array,
+    span: tuple[float, float],
+    tolerance: float,
 ) -> list[Level]:
-    """For solid `n`, highest first, from `least` below its top. Only the nearest surface in each direction counts."""
+    """For solid `n`, highest first, within a `span` of drops. Only the nearest surface in each direction counts."""
     solid, stride = solids[n], cloud.stride
     normal, centre = row(solid, 2), row(solid, 3)
     x1, y1, x2, y2 = window(solid, k, _SEARCH * 0.6, cloud.owners.shape[0] * stride, cloud.owners.shape[1] * stride)
@@ -60,7 +67,7 @@ def levels_beside(
                 else (2 + int(y > 0), x / (solid[4, 0] + distance))
             )
             sector = 4 * side + int(min(max(2 * along + 2, 0), 3))
-            if drop < least or owner == n:
+            if not span[0] <= drop < span[1] or owner == n:
                 continue
             if distance < distances[sector] + _NEAR:
                 every[count], count = drop, count + 1

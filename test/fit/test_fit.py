@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import ABOVE, AHEAD, CAMERA, carton, errors, frame_of, roi_of, run, snap
+from scenes import ABOVE, AHEAD, CAMERA, carton, drawn, errors, frame_of, roi_of, run, snap, thing, true_labels
 
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.core.sku import Sku
@@ -186,3 +186,12 @@ def test_with_only_a_wall_behind_the_boxes_nothing_is_pickable():
 def test_a_lone_carton_with_a_dark_flap_seam_is_one_pick(yaw):
     [box] = Pipeline()(frame_of(snap([carton((0.4, 0.3, 0.2), yaw=yaw)]))).boxes
     assert box.pickable and box.size[:2] == pytest.approx([0.4, 0.3], abs=0.008)
+
+
+@pytest.mark.parametrize("shelf", [0.35, 0.45])
+def test_the_floor_seen_under_a_shelf_is_not_the_support(shelf):
+    solids = [carton((0.32, 0.35, 0.15), base=shelf), thing((0.5, 1.5, 0.03), base=shelf - 0.03)]
+    shot = snap(solids, look_at(np.array([0, 0, shelf]), 1.4, 0.0, 0.55))
+    labels = true_labels(shot)
+    [box] = Pipeline()(frame_of(shot), drawn(labels * (labels == 1))).boxes
+    assert box.size_source[2] == "measured" and box.size[2] == pytest.approx(0.15, abs=0.006)

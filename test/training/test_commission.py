@@ -108,7 +108,7 @@ def test_varied_frames_span_the_recording():
 
 def test_a_bag_becomes_a_dataset_of_what_depth_confirms(boxdet, tmp_path):
     real, empty = snap([carton((0.4, 0.3, 0.2), yaw=0.2)]), snap([])
-    picture = snap([carton((0.4, 0.3, 0.2), x=0.3, y=0.4)]).color
+    picture = snap([carton((0.4, 0.3, 0.2), x=-0.2, y=0.2)]).color
     views = [(real.color, real.depth_mm, ABOVE)] * 3 + [(picture, empty.depth_mm, ABOVE)]
     write_camera_bag(tmp_path / "bag", CAMERA, views, 30.0)
     assert (
@@ -118,4 +118,4 @@ def test_a_bag_becomes_a_dataset_of_what_depth_confirms(boxdet, tmp_path):
     assert (
         solid.xyxy * (640, 480, 640, 480) == pytest.approx(real.rois, abs=8) and (tmp_path / "out/dataset.zip").exists()
     )
-    assert not len(flat.xyxy) and len(load_detector()(read_photo(flat.image), 0.4)) > 0
+    assert not len(flat.xyxy) and len(load_detector()(read_photo(flat.image), 0.4)) == 1
