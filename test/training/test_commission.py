@@ -3,15 +3,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import ABOVE, CAMERA, carton, snap
+from scenes import ABOVE, CAMERA, carton, frame_of, snap
 
 from boxdet_ros.datasets.autolabel import varied
 from boxdet_ros.datasets.labelled import read_dataset
 from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.evaluation.significance import compare, photos_needed
-from boxdet_ros.io.files import read_photo, write_image
+from boxdet_ros.io.files import write_image
 from boxdet_ros.io.frames import make_frame
 from boxdet_ros.io.outputs.camera_bag import write_camera_bag
+from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.training import checkpoint
 from boxdet_ros.training.checkpoint import open_checkpoint
 from boxdet_ros.training.networks.network import Network
@@ -118,4 +119,5 @@ def test_a_bag_becomes_a_dataset_of_what_depth_confirms(boxdet, tmp_path):
     assert (
         solid.xyxy * (640, 480, 640, 480) == pytest.approx(real.rois, abs=8) and (tmp_path / "out/dataset.zip").exists()
     )
-    assert not len(flat.xyxy) and len(load_detector()(read_photo(flat.image), 0.4)) == 1
+    proposed = Pipeline()(frame_of(replace(empty, color=picture))).rejected
+    assert not len(flat.xyxy) and {each.reason for each in proposed} == {"flat"}
