@@ -18,15 +18,22 @@ train() {
   [ -f "$out/$2/model.onnx" ] || boxdet train "$data/$1.yaml" --imgsz 224 --crop 160 --steps "$3" --out "$out/$2" "${@:4}" \
     $([ ! -f "$out/$2/last.safetensors" ] || echo --resume)
 }
-ship() {
-  train "$1" "$1" "${@:2}"
-  boxdet export "$out/$1" --half --out "$out/$1.safetensors"
-  boxdet export "$out/$1.safetensors" --half --out "$out/$1.onnx"
-}
-for arch in merge-yolo yolo11n; do
-  train damage $arch 2500 --arch $arch --backbone mobilenetv4_conv_small.e2400_r224_in1k
+backbone=mobilenetv4_conv_small.e2400_r224_in1k
+# The inspectors of release 0.2.0 had 8,000 and 7,000 steps.
+mkdir -p "$out"
+for task in damage foreign-objects; do
+  git -C "$(dirname "$0")" show c70e65d:models/$task.safetensors >"$out/$task.start.safetensors"
 done
-ship damage 5000 --init "$out/merge-yolo"
-# This goes on from the foreign-objects of release 0.2.0, which had 7,000 steps.
-git -C "$(dirname "$0")" show c70e65d:models/foreign-objects.safetensors >"$out/start.safetensors"
-ship foreign-objects 3000 --init "$out/start.safetensors"
+for arch in merge-yolo yolo11n; do
+  train damage $arch-fresh 2500 --arch $arch --backbone $backbone
+  train damage $arch 3000 --arch $arch --init "$out/damage.start.safetensors"
+done
+train foreign-objects yolo11n-fod 3000 --init "$out/foreign-objects.start.safetensors"
+
+# ship RUN NAME
+ship() {
+  boxdet export "$out/$1" --half --out "$out/$2.safetensors"
+  boxdet export "$out/$2.safetensors" --half --out "$out/$2.onnx"
+}
+ship merge-yolo damage
+ship yolo11n-fod foreign-objects
