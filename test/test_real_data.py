@@ -17,9 +17,12 @@ from boxdet_ros.io.sources.rosbag import open_bag
 
 @pytest.fixture
 def detect(boxdet, shared, tmp_path):
-    def run(name, rois=False):
+    def run(name, rois=False, *more):
         folder, result = shared / "rgbd" / name, tmp_path / f"{name.replace('/', '-')}.jsonl"
-        assert boxdet("detect", folder, "--json", result, *(("--rois", folder / "rois.json") if rois else ()))[0] == 0
+        assert (
+            boxdet("detect", folder, "--json", result, *more, *(("--rois", folder / "rois.json") if rois else ()))[0]
+            == 0
+        )
         return folder, result
 
     return run
@@ -30,7 +33,7 @@ def score(shared, tool, *paths):
         [sys.executable, shared.parent / "tools" / tool, *paths], check=True, capture_output=True, text=True
     )
     return {
-        key: float(value)
+        key: float(value.split("/")[0])
         for key, value in (word.split("=") for word in output.stdout.splitlines()[-1].split() if "=" in word)
     }
 
@@ -52,6 +55,14 @@ def test_scenes_from_another_renderer(detect, shared):
     )
 
 
+@pytest.mark.parametrize(("model", "right", "wrong_picks"), [("yolo-refb", 0.72, 8), ("rew-yolo", 0.61, 12)])
+def test_the_shipped_models_on_all_labelled_frames(detect, shared, model, right, wrong_picks):
+    options = ("--model", model, "--config", shared / "rgbd/real/scoring.yaml")
+    folders = [f"real/{labels.parent.name}" for labels in shared.glob("rgbd/real/*/labels.json")]
+    figures = score(shared, "score_real.py", *(path for name in folders for path in detect(name, False, *options)))
+    assert figures["right"] >= right and figures["wrong_picks"] <= wrong_picks
+
+
 def test_kinect_frames(detect, shared):
     folder, result = detect("real/osd", True)
     assert score(shared, "score_masks.py", folder, result)["agreement"] >= 0.88
@@ -71,7 +82,7 @@ def test_no_box_where_there_is_none(detect, name):
 def test_the_conveyor_has_cartons_and_its_bags_are_not_picked(detect):
     boxes = {record["frame"]: record["boxes"] for record in records(detect("real/conveyor")[1])}
     assert not any(box["pickable"] for name in ("005", "008") for box in boxes.pop(name))
-    assert sum(map(len, boxes.values())) >= 12
+    assert sum(map(len, boxes.values())) >= 20
 
 
 def test_the_default_model_on_scenes_from_another_renderer(detect, shared):
