@@ -35,5 +35,5 @@ ship() {
   boxdet export "$out/$1" --half --out "$out/$2.safetensors"
   boxdet export "$out/$2.safetensors" --half --out "$out/$2.onnx"
 }
-ship merge-yolo damage
+ship yolo11n damage
 ship yolo11n-fod foreign-objects
