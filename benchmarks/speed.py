@@ -63,7 +63,8 @@ def compressed(form: str, header: bytes, suffix: str, pixels: Array) -> object:
 def still_stream(shot: Shot, pipeline: Pipeline) -> float:
     """Mean milliseconds over one second, with fresh noise in each frame."""
     rng = np.random.default_rng(0)
-    frames = [frame_of(shoot(shot.scene, shot.camera, "stereo", rng)) for _ in range(5)]
+    colours = ((shot.color + rng.normal(0, 2, shot.color.shape)).clip(0, 255).astype(np.uint8) for _ in range(5))
+    frames = [frame_of(replace(shoot(shot.scene, shot.camera, "stereo", rng), color=color)) for color in colours]
     frames = [replace(frames[i % 5], header=Header(stamp_ns=i * 10**9 // 30)) for i in range(30)]
     return timed([lambda: [pipeline(frame) for frame in frames]]) / len(frames)
 

@@ -151,6 +151,11 @@ def account(
             left = cells.surface > 0  # this plane may itself be the load
 
     areas = cells.surface * left + hole
+    if not boxes:
+        # A thing's rim has no normals, and is most of a small one.
+        rim = (cv2.dilate(left.view(np.uint8), np.ones((3, 3), np.uint8)) > 0) & (cells.surface == 0) & standing
+        rim &= ~carrier.own if carrier else True
+        areas += rim * (cloud.points[..., 2] * cloud.stride / frame.camera.fx) ** 2
     area, sheeted = float(areas.sum()), around.sheet or any(each.reason == Reason.SHEET for each in rejected)
     scene: Scene = "boxes" if boxes else "sheet" if sheeted else "unknown"
     if scene == "unknown" and support_seen and area < _EMPTY_M2:

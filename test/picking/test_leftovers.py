@@ -88,3 +88,11 @@ def test_a_missed_layer_is_no_sheet_and_a_listed_carton_may_be_as_large_as_one()
     shot = snap([carton((1.0, 0.75, 0.3))], HIGH)
     assert [rejection.reason for rejection in run(shot).rejected] == ["sheet"]
     assert run(shot, pipeline=Pipeline(Settings(), [Sku("door", (1.0, 0.75, 0.3), 0.01)])).boxes[0].pickable
+
+
+@pytest.mark.parametrize("shift", [0.0, 0.007, 0.014, 0.021])
+def test_a_small_far_carton_that_was_missed_is_not_empty(shift):
+    deck = props.pallet(np.random.default_rng(1), 1.2, 1.0)
+    pose, small = look_at(np.zeros(3), 3.0, 0.7, np.pi / 2), carton((0.09, 0.1, 0.18), shift - 0.45, 0.35, 0.144)
+    shots = (snap(solids, pose, "stereo") for solids in (deck, [*deck, small]))
+    assert [run(shot, np.empty((0, 4))).scene for shot in shots] == ["empty", "unknown"]
