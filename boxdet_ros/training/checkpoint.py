@@ -91,7 +91,8 @@ def starting_network(design: Design, start: Checkpoint | None, seed: int) -> Net
     network = Network(design, download=start is None or start.design.backbone != design.backbone)
     if start is not None:
         fresh, old = network.state_dict(), start.groups["model"]
-        old = {name.replace("neck.", "neck.neck.", 1): value for name, value in old.items()} | old  # into `Attended`
+        # `Attended` wraps the same neck.
+        old = {**{name.replace("neck.", "neck.neck.", 1): value for name, value in old.items()}, **old}
         shared = {name: value for name, value in old.items() if name in fresh and value.shape == fresh[name].shape}
         network.load_state_dict(shared, strict=False)
     return network

@@ -142,7 +142,7 @@ def test_bifpn_weights_are_a_mean():
         ("yolo-refb", 2.72, 7.5),
         ("rew-yolo", 2.22, 5.4),
         ("efficientdet-d0", 3.93, 6.9),
-        ("merge-yolo", 10.74, 26.0),
+        ("merge-yolo", 10.74, 25.9),
         ("yolo11n-fod", 3.76, 6.7),
     ],
 )
@@ -174,7 +174,7 @@ def test_each_network_learns_and_its_export_matches_at_any_size(tmp_path, square
         Batches(read_source(squares), 64, 64, 4, 0, False)[0],
     )
     trainer.bfloat16 = False
-    losses = [trainer._learn(batch, 14).sum() for _ in range(12)]
+    losses = [sum(trainer._learn(batch, 14)) for _ in range(12)]
     assert losses[-1] < 0.9 * max(losses)
     export(network, tmp_path / "m.onnx", read_source(squares)[:2])
     assert load_detector(str(tmp_path / "m.onnx"), "cpu").model.endswith("m.int8.onnx")

@@ -58,7 +58,10 @@ def test_the_counts_of_a_known_frame(state, shift, height, expected):
     assert {name: counts[name] for name in expected} == expected
 
 
-def test_eval_and_explain(boxdet, frames, tmp_path):
+def test_eval_and_explain(boxdet, tmp_path):
+    assert (
+        boxdet("simulate", frames := tmp_path / "site", "--format", "rgbd", "--count", 6, "--layout", "pallet")[0] == 0
+    )
     assert boxdet("eval", frames, "--json", tmp_path / "s.json")[0] == 0
     scores = json.loads((tmp_path / "s.json").read_text())["site"]
     assert scores["frames"] == 6 and scores["right"] > 0.5
