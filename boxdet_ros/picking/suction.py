@@ -99,11 +99,13 @@ def _tool_axes(view: View, box: Box, face: int, up: Array) -> Array:
     y = np.cross(-up, own[:, 0])
     y /= np.linalg.norm(y)
     level, (a, b) = np.c_[np.cross(y, -up), y, -up], (0.4 * box.size[sides_of(box, face)]).tolist()
+    if cosine > _LEVEL:
+        return level
     as_own, as_level = (
         survey(view, np.array([*axes.T, middle, (a, b, 0)]), (-a, -b, 0.0), (a, b, 0.0), BOTTOM, 3 * box.tolerance)
         for axes in (own, level)
     )
-    return level if cosine > _LEVEL or as_level.variance < _AS_FLAT * as_own.variance else own
+    return level if as_level.variance < _AS_FLAT * as_own.variance else own
 
 
 def _plate(

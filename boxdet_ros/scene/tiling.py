@@ -81,7 +81,7 @@ def _lay(
     """Tiles on the plane of `fit`, the parts' cells, and the (2, N) places of those on the tiles' grid."""
     (axes, offsets), regions, camera = fit.cuboid, draft.regions, draft.frame.camera
     labels, start = draft.cells(parts)
-    rows, columns = cells = np.nonzero(np.isin(labels, [part.number for part in parts], kind="table"))
+    rows, columns = cells = np.nonzero(np.isin(labels, [part.number for part in parts]))
     x, y = ((cells[1 - i] + start[i] + 0.5) * regions.cell_px[i] + regions.origin_px[i] - 0.5 for i in (0, 1))
     z = draft.frame.depth[
         y.round().astype(int).clip(0, camera.height - 1), x.round().astype(int).clip(0, camera.width - 1)
@@ -108,7 +108,7 @@ def _lay(
         )
 
     masks, at = np.zeros((2, *regions.labels.shape), np.float32), (rows + start[1], columns + start[0])
-    masks[0][at], masks[1][at] = on, on & np.isin(labels[cells], [part.number for part in odd], kind="table")
+    masks[0][at], masks[1][at] = on, on & np.isin(labels[cells], [part.number for part in odd])
     free, strange, outline, tiles = flat(masks[0]), flat(masks[1]), flat(regions.outline), []
     edges = cv2.dilate(np.maximum(outline, flat(regions.crease)), np.ones((3, 3), np.uint8))
     fixed = cv2.integral((edges + outline) / 2), cv2.integral(0.5 * (outline - _EVEN).clip(0))
