@@ -82,13 +82,26 @@ def heap(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     return solids + _contained(rng, 2 * reach + 0.16, top), aslant(rng, camera, top, rng.uniform(0.25, 0.7), 0.8)
 
 
+def _queue(rng: Rng) -> list[Solid]:
+    """Unlike boxes that stand close behind each other, on their narrow sides."""
+    solids, x, scale = [], -0.1, rng.uniform(0.6, 1.5)
+    for _ in range(rng.integers(2, 5)):
+        size = scale * rng.uniform([0.025, 0.06, 0.06], [0.08, 0.22, 0.25])
+        yaw = rng.normal(0, 0.08)
+        room = size[0] + size[1] * abs(yaw) + rng.uniform(0, 0.25) ** 2
+        pose = standing(x + room / 2, rng.normal(0, 0.03 * scale), 0, size, yaw)
+        solids.append(replace(_product(rng), world_from_solid=pose, size=size))
+        x += room
+    return solids
+
+
 def table(rng: Rng, camera: Camera) -> tuple[list[Solid], Array]:
     """Boxes that stand, lie and lean on each other, among tins and bottles."""
-    solids: list[Solid] = []
+    solids = _queue(rng) if rng.random() < 0.25 else []
     others: list[Solid] = []
     reach, round_share, tidy = rng.uniform(0.03, 0.22, 2), rng.choice([0, 0.25, 0.6]), rng.random() < 0.5
     ways = [0.25, 0.35, 0.4] if tidy else [0.5, 0.25, 0.25]
-    for _ in range(rng.choice([1, 2, 3, 3, 4, 6, 10])):
+    for _ in range(rng.integers(2) if solids else rng.choice([1, 2, 3, 3, 4, 6, 10])):
         box, is_round = _product(rng), rng.random() < round_share
         box = replace(box, size=box.size[([0, 1, 2], [0, 2, 1], [1, 2, 0])[rng.choice(3, p=ways)]])
         if is_round:

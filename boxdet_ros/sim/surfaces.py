@@ -29,7 +29,7 @@ def _appliance(rng: Rng, product: Rng, photos: Photos, height: int, width: int) 
     colour = hsv(product.random(), product.uniform(0, 0.9) ** 3, product.uniform(0.1, 0.95))
     shade = 1 + product.uniform(0.01, 0.14) * smooth_noise(rng, height, width, (height, width))
     image, dark, kind = plain(colour, shade), tuple(np.multiply(colour, rng.uniform(0.1, 0.6))), rng.random()
-    if max(height, width) < 4 * min(height, width) and rng.random() < 0.85:  # a blank block is likelier a carton
+    if max(height, width) < 4 * min(height, width) and rng.random() < 0.97:  # a blank block is likelier a carton
         kind *= 0.62
     if kind < 0.12 and photos.backgrounds:
         return cv2.addWeighted(image, 0.5, photo_crop(rng, photos.backgrounds, height, width, 0.1), 0.5, 0)

@@ -47,11 +47,20 @@ def _unloaded(rng: Rng, scene: Scene) -> list[Solid]:
     return [Solid(pose, size, "card", props.new_look(rng)), *scene.solids]
 
 
+def _taken_down(rng: Rng, scene: Scene) -> list[Solid]:
+    """Without some of the cartons, from the top."""
+    cartons = sorted(scene.cartons, key=lambda carton: -carton.top + 0.1 * rng.random())
+    taken = cartons[: rng.integers(max(1, len(cartons) - 1))]
+    return [solid for solid in scene.solids if solid not in taken]
+
+
 def _dressed(layout: str, rng: Rng, camera: Camera) -> Scene:
     scene = make_scene(layout, rng, camera)
     solids, share = _unloaded(rng, scene) if layout == "pallet" and rng.random() < 0.25 else scene.solids, rng.random()
+    if layout == "wall" and rng.random() < 0.6:
+        solids = _taken_down(rng, scene)
     solids = [
-        replace(solid, material="retail") if solid.material == "carton" and solid.look % 100 < 70 * share**4 else solid
+        replace(solid, material="retail") if solid.material == "carton" and solid.look % 100 < 70 * share**3 else solid
         for solid in solids
     ]
     if layout in ("pallet", "mixed") and rng.random() < 0.25:
@@ -77,12 +86,12 @@ def training_frame(layout: str, camera: Camera, seed: tuple[int, ...], photos: P
     rng = np.random.default_rng(seed)
     scene = _dressed(layout, rng, camera)
     view = render(scene, camera, replace(photos, backdrop_share=_BACKDROP_SHARE))
-    clean = rng.random() < 0.15 and np.median(view.depth) > 1
+    clean = rng.random() < 0.4 and np.median(view.depth) > 1
     seen = _embossed(scene, view, rng) if rng.random() < _EMBOSSED_SHARE * (1 + (layout == "room")) else view
     depth = (
         measure(seen.depth, str(rng.choice(list(SENSORS))), camera, rng) if clean else rough_depth(seen, camera, rng)
     )
-    color = weather(scene, view, rng)
+    color = weather(scene, view, rng) if rng.random() < 0.8 else view.color
     if rng.random() < 0.85:  # the camera's own exposure control
         color = cv2.convertScaleAbs(
             color, alpha=min(3, rng.uniform(170, 320) / (np.percentile(color[::8, ::8], 98) + 1))

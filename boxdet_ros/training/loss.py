@@ -19,8 +19,9 @@ _CELLS_AN_OBJECT = 10
 _INCOMPLETE_BACKGROUND = 0.15  # weight of the cells outside all labels, where labels are known to be missing
 _SIDE_SHARES = (0.1, 0.5)  # of a front face: how much a side face that its label leaves out may add
 _WISE_ALPHA, _WISE_DELTA, _WISE_MOMENTUM = 1.9, 3.0, 0.01
-_MAP_GAINS = Maps(carton=4.0, outline=12.0, crease=4.0, middle=8.0)
+_MAP_GAINS = Maps(carton=4.0, outline=8.0, crease=4.0, middle=8.0)
 _MAP_STRESS = Maps(carton=0.0, outline=2.0, crease=2.0, middle=0.0)  # lines are rare, so a missed one costs more
+_MISSED_LINE, _FALSE_LINE = 96.0, 20.0
 _EPS = 1e-9
 
 
@@ -114,6 +115,17 @@ def whole_carton(face: Tensor, predicted: Tensor) -> Tensor:
     return torch.where((over > over.roll(2, 1)) & (over > _SIDE_SHARES[0]) & (over < _SIDE_SHARES[1]), predicted, face)
 
 
+def _line_loss(logits: Tensor, wanted: Tensor, known: Tensor) -> Tensor:
+    """For outlines that are missed altogether, or drawn where there are none. All are (B, 1, h, w).
+
+    Those merge and split cartons. A line that is a cell out of place, which is most of the plain loss, costs nothing.
+    """
+    near = functional.max_pool2d(logits, 3, 1, 1)
+    clear = 1 - functional.max_pool2d((wanted + 1 - known).clamp(max=1).ceil(), 5, 1, 2)
+    on = (2 * wanted - 1).clamp(min=0) * known
+    return (_MISSED_LINE * on * functional.softplus(-near) + _FALSE_LINE * clear * functional.softplus(near)).mean()
+
+
 class Criterion(torch.nn.Module):
     """The loss. With `wise`, boxes learn by Wise-IoU v3, and `mean_miss` is its running mean of 1 - IoU."""
 
@@ -144,7 +156,9 @@ class Criterion(torch.nn.Module):
         sums, known = maps.unbind(3)
         wanted = sums / known.clamp(min=_EPS)
         weight = known * self.map_gains * (1 + wanted * self.map_stress)
-        return functional.binary_cross_entropy_with_logits(logits.permute(0, 2, 3, 1), wanted, weight) * len(_MAP_GAINS)
+        logits = logits.permute(0, 2, 3, 1)
+        plain = functional.binary_cross_entropy_with_logits(logits, wanted, weight) * len(_MAP_GAINS)
+        return plain + _line_loss(*(Maps(*part[:, None].unbind(4)).outline for part in (logits, wanted, known)))
 
     def forward(self, prediction: Prediction, target: Target, maps: Tensor | None = None) -> Tensor:
         """(6,) weighted terms, in the order of `LOSS_NAMES`."""
