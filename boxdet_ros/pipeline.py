@@ -25,11 +25,11 @@ from boxdet_ros.picking.inspection import Inspection
 from boxdet_ros.picking.leftovers import account
 from boxdet_ros.picking.planner import plan_picks, volumes
 from boxdet_ros.picking.stalls import closer_views
+from boxdet_ros.scene.bare import things_px
 from boxdet_ros.scene.boxes import fit_boxes
 from boxdet_ros.scene.catalogue import Catalogue
 from boxdet_ros.scene.checks import check_camera
 from boxdet_ros.scene.hidden import complete_hidden_edges
-from boxdet_ros.scene.neighbours import among_neighbours
 from boxdet_ros.scene.rois import with_regions
 from boxdet_ros.scene.station import Reference
 from boxdet_ros.scene.surroundings import Surroundings
@@ -89,8 +89,8 @@ class Pipeline:
         """The frame's cartons, each with its region. `rois` take the network's place. This keeps no state."""
         images = frame.color, Depth(frame.depth, frame.camera.fx)
         if rois is None:
-            view = choose_view(frame, volumes(self.settings.volume, frame))
-            rois = self.detector.look(*images, min_score or self.settings.min_score, view)
+            view, score = choose_view(frame, volumes(self.settings.volume, frame)), min_score or self.settings.min_score
+            rois = self.detector.look_at(*images, score, view, things_px(frame))
         if rois.regions is not None or not len(rois):
             return rois
         return with_regions(frame, rois, self.outliner.look(*images, 0.0, view_around(frame.color, rois.xyxy), rois))
@@ -143,11 +143,9 @@ class Pipeline:
         learned = tracker.picks.products
 
         detections, fits, rejected = fit_boxes(
-            frame, detections, self.catalogue.faces, learned.faces(2), learned.are_one
+            frame, detections, self.catalogue.faces, learned.faces(2), learned.are_one, station
         )
-        fits, fixtures = station.without_fixtures(fits) if station else (fits, [])
-        fits, pictures = among_neighbours(fits)
-        boxes, rejected = [each.box for each in fits], rejected + fixtures + pictures
+        boxes = [each.box for each in fits]
         around = Surroundings.of(frame, boxes, np.array(settings.up) if any(settings.up) else frame.up, station)
         ground, workspace = around.ground, volumes(settings.volume, frame)
         complete_faces(boxes, self.catalogue.faces, learned.faces(1))

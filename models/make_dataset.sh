@@ -23,7 +23,11 @@ while read -r name box; do
 done < <(grep -v '^#' "$here/loco-cartons.txt")
 find loco/images -type f | LC_ALL=C sort | awk '{ print >(NR % 5 ? "loco.txt" : "loco-val.txt") }'
 
-for site in porch-fuyi loco; do python "$here/make_outlines.py" $site.txt $site-outlined; done
+mkdir -p {porch-fuyi,loco}-outlined/{images,labels}
+while read -r site photo label; do
+  cp "$(grep -F "/$photo" $site.txt)" $site-outlined/images --no-preserve=mode
+  echo "$label" >>"$site-outlined/labels/${photo%.*}.txt"
+done < <(grep -v '^#' "$here/outlines.txt")
 
 list cardboard-textures >card.txt
 

@@ -14,7 +14,6 @@ from boxdet_ros.datasets.annotations import Page, format_cvat
 from boxdet_ros.io.files import write_image
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.scene.boxes import fit_boxes
-from boxdet_ros.scene.neighbours import among_neighbours
 
 _SAME = 3.0  # mean difference of two thumbnails, of 255: sensor noise and flicker
 _DOUBTS = {Reason.POOR_FIT, Reason.AMBIGUOUS}
@@ -50,11 +49,7 @@ def label_frames(frames: list[Frame], pipeline: Pipeline, out: Path) -> int:
     pages = []
     for frame in frames:
         fits = fit_boxes(frame, pipeline.detect(frame, min_score=_LOW_SCORE * pipeline.settings.min_score))[1]
-        labels = [
-            ("box", np.reshape(box.roi, (2, 2)))
-            for box, _, _ in among_neighbours(fits)[0]
-            if _DOUBTS.isdisjoint(box.reasons)
-        ]
+        labels = [("box", np.reshape(box.roi, (2, 2))) for box, _, _ in fits if _DOUBTS.isdisjoint(box.reasons)]
         pages.append(Page(f"{frame.header.name}.jpg", np.array(frame.color.shape[1::-1]), labels))
         write_image(out / "images" / pages[-1].name, frame.color)
     (out / "annotations.xml").write_bytes(format_cvat(pages))

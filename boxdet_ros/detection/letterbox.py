@@ -18,6 +18,11 @@ def resize(image: Array, width: int, height: int) -> Array:
     return image if image.shape[:2] == (height, width) else cv2.resize(image, (width, height))
 
 
+def excess(width: int, height: int) -> float:
+    """By how much an image of this shape may exceed the limit."""
+    return min(max(1.0, max(height / width, width / height) / _LONG_ASPECT), MAX_EXCESS)
+
+
 def letterbox(image: Array, limit_hw: tuple[int, int], fixed: bool, exceed: bool = True) -> tuple[Array, Array, Array]:
     """Scale into `limit_hw` and pad around: to that size if `fixed`, else to the next multiple of the stride.
     With `exceed`, a long image may be larger.
@@ -27,7 +32,7 @@ def letterbox(image: Array, limit_hw: tuple[int, int], fixed: bool, exceed: bool
     rows, columns = image.shape[:2]
     scale = min(limit_hw[0] / rows, limit_hw[1] / columns)
     if exceed and not fixed:
-        scale *= min(max(1.0, max(rows / columns, columns / rows) / _LONG_ASPECT), MAX_EXCESS)
+        scale *= excess(columns, rows)
     height, width = max(1, round(rows * scale)), max(1, round(columns * scale))
     spare_y, spare_x = (limit_hw[0] - height, limit_hw[1] - width) if fixed else (-height % STRIDE, -width % STRIDE)
     top, left = spare_y // 2, spare_x // 2

@@ -1,37 +1,34 @@
 """All of a frame's regions to boxes."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box, Rejection
 from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.frame import Frame
-from boxdet_ros.fit.cuboid import Fit
-from boxdet_ros.scene.draft import Draft
+from boxdet_ros.scene.draft import Draft, Fitted
+from boxdet_ros.scene.neighbours import among_neighbours
 from boxdet_ros.scene.pieces import join_pieces
 from boxdet_ros.scene.seams import join_across_seams
+from boxdet_ros.scene.station import Reference
 from boxdet_ros.scene.tiling import tile_surfaces
 from boxdet_ros.scene.twins import repeated_faces
 
 _NO_FACES = np.empty((0, 2))
 
 
-class Fitted(NamedTuple):
-    """A box in the camera frame with its main face on +z, the fit that it came from, and its region's number."""
-
-    box: Box
-    fit: Fit
-    number: int
-
-
 def fit_boxes(
-    frame: Frame, detections: Detections, listed: Array = _NO_FACES, learned: Array = _NO_FACES, only: bool = False
+    frame: Frame,
+    detections: Detections,
+    listed: Array = _NO_FACES,
+    learned: Array = _NO_FACES,
+    only: bool = False,
+    station: Reference | None = None,
 ) -> tuple[Detections, list[Fitted], list[Rejection]]:
     """Fit each detection, which must have a region. `listed` (N, 2) are the catalogue's faces, and `learned`
     those of cartons that were picked, which may be the `only` ones of this load.
 
+    What belongs to the `station` is no box.
     Returns the detections as sizes and occlusions have regrouped them, their boxes, and those that gave none.
     """
     if not len(detections):
@@ -47,4 +44,6 @@ def fit_boxes(
         join_pieces(draft, known)
     fitted = [Fitted(p.verdict, p.fit, p.number) for p in draft.parts if isinstance(p.verdict, Box) and p.fit]
     rejected = [Rejection(p.roi, p.verdict) for p in draft.parts if not isinstance(p.verdict, Box)]
-    return draft.detections(), fitted, rejected
+    fitted, fixtures = station.without_fixtures(fitted) if station else (fitted, [])
+    fitted, pictures = among_neighbours(fitted)
+    return draft.detections(), fitted, rejected + fixtures + pictures

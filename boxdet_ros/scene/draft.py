@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,6 +41,14 @@ class Part:
         """Whether their bounds meet."""
         (x1, y1, x2, y2), (left, top, right, bottom) = self.window, other.window
         return left <= x2 and x1 <= right and top <= y2 and y1 <= bottom
+
+
+class Fitted(NamedTuple):
+    """A box in the camera frame with its main face on +z, the fit that it came from, and its region's number."""
+
+    box: Box
+    fit: Fit
+    number: int
 
 
 def bounds(parts: Sequence[Part]) -> Window:

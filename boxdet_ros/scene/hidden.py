@@ -14,8 +14,8 @@ from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.solids import as_solids
 from boxdet_ros.fit.model import FAR_FACE, MAIN_FACE
 from boxdet_ros.fit.survey import AT_SEAM, IN_THE_OPEN, ON_SURFACE
-from boxdet_ros.scene.boxes import Fitted
 from boxdet_ros.scene.cloud import Cloud
+from boxdet_ros.scene.draft import Fitted
 from boxdet_ros.scene.ground import Ground
 from boxdet_ros.scene.levels import ALIKE, BARE, BESIDE, LEVEL, SECTORS, UNDER, Level, levels_beside
 

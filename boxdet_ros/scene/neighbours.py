@@ -6,7 +6,7 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Rejection
 from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.solids import as_solids, touching
-from boxdet_ros.scene.boxes import Fitted
+from boxdet_ros.scene.draft import Fitted
 
 _MAX_OVERLAP = 0.035  # an edge that is out by less leaves the centre safe to pick
 _SMALL_OVERLAP = 0.25  # of a small face's shorter side

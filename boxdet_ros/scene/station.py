@@ -14,8 +14,8 @@ from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.solids import as_solids
 from boxdet_ros.core.station import Station
-from boxdet_ros.scene.boxes import Fitted
 from boxdet_ros.scene.cloud import Cloud
+from boxdet_ros.scene.draft import Fitted
 from boxdet_ros.scene.evidence import face_states
 from boxdet_ros.scene.planes import typical_tolerance
 from boxdet_ros.scene.space import View
