@@ -14,7 +14,16 @@ setup(
     python_requires=">=3.10",  # the node runs in the Python of its ROS distribution, which on Humble is 3.10
     packages=find_packages(include=["boxdet_ros", "boxdet_ros.*"]),
     # boxdet_ros/models is a link to models/.
-    package_data={"boxdet_ros": ["py.typed", "models/*.onnx", "models/*.safetensors", "models/*.md", "io/msg/*/*.msg"]},
+    package_data={
+        "boxdet_ros": [
+            "py.typed",
+            "models/*.onnx",
+            "models/*.safetensors",
+            "models/*.md",
+            "models/*.json",
+            "io/msg/*/*.msg",
+        ]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/boxdet_ros"]),
         (SHARE, ["package.xml"]),

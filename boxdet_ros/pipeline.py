@@ -26,7 +26,7 @@ from boxdet_ros.picking.leftovers import account
 from boxdet_ros.picking.planner import plan_picks, volumes
 from boxdet_ros.picking.stalls import closer_views
 from boxdet_ros.scene.bare import things_px
-from boxdet_ros.scene.boxes import fit_boxes
+from boxdet_ros.scene.boxes import Known, fit_boxes
 from boxdet_ros.scene.catalogue import Catalogue
 from boxdet_ros.scene.checks import check_camera
 from boxdet_ros.scene.hidden import complete_hidden_edges
@@ -123,10 +123,10 @@ class Pipeline:
         return replace(result, timing_ms={"detect": detect, "fit": fit, "plan": total - detect - fit, "total": total})
 
     def _persist(self, frame: Frame, views: list[View], before: Tracker) -> Result | None:
-        """The first of these looks that gives a pick."""
+        """The first of these looks that gives a pick. One of several tries may err, so another look must agree."""
         latest, images = self.tracker, (frame.color, Depth(frame.depth, frame.camera.fx))
         for view in views:
-            self.tracker = before
+            self.tracker = before.knowing(replace(self.tracker.claims, wary=True))
             with suppress(FrameError):
                 found = self.detect(frame, self.detector.look(*images, self.settings.min_score, view))
                 result, self.tracker = self._measure(frame, found)
@@ -142,9 +142,8 @@ class Pipeline:
         tracker.picks.look(frame, settings.on_demand)
         learned = tracker.picks.products
 
-        detections, fits, rejected = fit_boxes(
-            frame, detections, self.catalogue.faces, learned.faces(2), learned.are_one, station
-        )
+        known = Known(self.catalogue.faces, learned.faces(2), learned.are_one, station, tracker.claims.hear)
+        detections, fits, rejected = fit_boxes(frame, detections, known)
         boxes = [each.box for each in fits]
         around = Surroundings.of(frame, boxes, np.array(settings.up) if any(settings.up) else frame.up, station)
         ground, workspace = around.ground, volumes(settings.volume, frame)

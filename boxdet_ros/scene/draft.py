@@ -78,7 +78,7 @@ class Draft:
         if part.number == REPEATED:
             part.verdict = Reason.DUPLICATE
         elif min(x2, width) - max(x1, 0) >= _MIN_ROI_PX <= min(y2, height) - max(y1, 0):
-            k, label, score = frame.camera.intrinsics, self._names[part.row], float(self._found.scores[part.row])
+            k, label, score = frame.camera.intrinsics, self._names[part.row], self.score(part)
             part.fit = fit_region(frame.depth, frame.color, k, self.regions, part.number, bounds([part]))
             strictness = 1 + _STRICTER * min(part.doubt / DOUBTFUL, 1) ** 2
             part.verdict = (
@@ -87,6 +87,10 @@ class Draft:
         if part.doubt > DOUBTFUL:
             self.doubt(part)
         return part
+
+    def score(self, part: Part) -> float:
+        """That of the detection that it came from."""
+        return float(self._found.scores[part.row])
 
     def new_number(self) -> int:
         """One that no region has."""

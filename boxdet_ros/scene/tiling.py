@@ -1,5 +1,6 @@
 """Known sizes redraw a flush surface: where its regions have no known face, it is tiled along the outline map."""
 
+import itertools
 import math
 from collections.abc import Container
 from typing import NamedTuple
@@ -12,13 +13,14 @@ from boxdet_ros.core.box import Box
 from boxdet_ros.core.jit import compiled
 from boxdet_ros.fit.cuboid import Fit
 from boxdet_ros.scene.draft import DOUBTFUL, Draft, Part
-from boxdet_ros.scene.twins import is_among
+from boxdet_ros.scene.twins import are_among
 
 _PARALLEL = math.cos(math.radians(10))
 _MOST_STEPS = 160  # of the grid on a surface, each way
 _FILLED, _ODD = 0.88, 0.5  # of a tile: on the surface; and in regions of no known size
 _FAINT, _EVEN = 0.18, 0.35  # outline along a side: the least that a tile needs, and as likely a side as not
 _CRUMB = 0.25  # of a region: tiles must take all but this much of it, or no more than this
+_USUAL = 0.6  # of the boxes
 _REACH = 3  # steps
 
 Cells = tuple[Array, ...]  # rows and columns
@@ -150,16 +152,23 @@ def _redraw(draft: Draft, parts: list[Part], tiles: list[Tile], cells: Cells, pl
     draft.exchange([by_number[number] for number in numbers[gone].tolist()], new)
 
 
-def _is_odd(part: Part, faces: Array) -> bool:
-    return not (isinstance(part.verdict, Box) and part.is_sound and is_among(part.verdict, faces))
+def _odd_parts(draft: Draft, faces: Array, firm: bool) -> dict[Part, Fit]:
+    sound = {part: part.verdict for part in draft.parts if isinstance(part.verdict, Box) and part.is_sound}
+    known = are_among(list(sound.values()), faces)
+    if not firm and known.sum() < _USUAL * len(known):
+        known |= [not box.reasons for box in sound.values()]
+    settled = set(itertools.compress(sound, known))
+    return {part: part.fit for part in draft.parts if part.fit and part not in settled}
 
 
-def tile_surfaces(draft: Draft, faces: Array, only: bool = False) -> None:
+def tile_surfaces(draft: Draft, faces: Array, firm: bool, only: bool = False) -> None:
     """`faces` (N, 2) are those that cartons here are known to have.
 
-    If they are the `only` ones, a tile needs no outline. It stays in doubt unless the fit finds its edges in colour.
+    Unless they are `firm`, or most boxes have them, they do not overrule a box that is beyond doubt: among many sizes,
+    two cartons often add up to a third. If they are the `only` ones, a tile needs no outline. It then stays in doubt
+    unless the fit finds its edges in colour.
     """
-    odd = {part: part.fit for part in draft.parts if len(faces) and part.fit and _is_odd(part, faces)}
+    odd = _odd_parts(draft, faces, firm) if len(faces) else {}
     while odd:
         seed = max(odd, key=lambda part: odd[part].area)
         fit, parts = odd[seed], _surface(seed, odd[seed], draft.parts, odd)

@@ -1,5 +1,7 @@
 """An edge that is hidden or cut off, where all but a rim of a known face is in view: a SKU's, or a like carton's."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
@@ -22,10 +24,12 @@ def whole_faces(boxes: list[Box]) -> Array:
     return np.sort(np.reshape(sure, (-1, 2)), axis=1)
 
 
-def is_among(box: Box, faces: Array) -> bool:
-    """Whether its main face may be one of (N, 2), given that an edge which was not seen may be longer."""
-    missing, unseen = np.vstack([faces, faces[:, ::-1]]) - box.size[:2], np.array(box.size_source[:2]) == "assumed"
-    return bool(((missing > -slack(box)) & ((missing < slack(box)) | unseen)).all(axis=1).any())
+def are_among(boxes: Sequence[Box], faces: Array) -> Array:
+    """(N,) whether each main face may be one of (M, 2), given that an edge which was not seen may be longer."""
+    missing = np.vstack([faces, faces[:, ::-1]]) - np.reshape([box.size[:2] for box in boxes], (-1, 1, 2))
+    unseen = np.array([source == "assumed" for box in boxes for source in box.size_source[:2]], bool).reshape(-1, 1, 2)
+    slacks = np.reshape([slack(box) for box in boxes], (-1, 1, 1))
+    return np.asarray(((missing > -slacks) & ((missing < slacks) | unseen)).all(axis=2).any(axis=1))
 
 
 def repeated_faces(boxes: list[Box]) -> Array:

@@ -14,7 +14,7 @@ from boxdet_ros.scene.space import View
 _SAME, _SPREAD = 0.012, 0.03  # like edges differ by a length plus a share
 _SIGMA = 0.003
 _REFINED = 0.02  # a measured height this near the learned one is the same, and less exact
-_MOST = 64
+_FEW, _MOST = 2, 64  # products
 _ONE_PRODUCT, _MOSTLY = 3, 0.8  # cartons; share of them
 
 
@@ -73,7 +73,11 @@ class Products:
         return sum(counts) > _ONE_PRODUCT and max(counts) > _MOSTLY * sum(counts)
 
     def faces(self, least: int) -> Array:
-        """(N, 2) the tops, or else the fronts, of those seen at least this often; the shorter side first."""
+        """(N, 2) the tops, or else the fronts, of those seen at least this often; the shorter side first.
+
+        Among many products, one that was seen once would match other cartons by chance.
+        """
+        least = max(least, 1 + (len(self.known) > _FEW))
         sizes = [each.size[~np.isnan(each.size)][:2] for each in self.known if each.count >= least]
         return np.sort(np.reshape(sizes, (-1, 2)), axis=1)
 

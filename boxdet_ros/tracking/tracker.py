@@ -14,6 +14,7 @@ from boxdet_ros.core.transform import invert
 from boxdet_ros.scene.evidence import face_states
 from boxdet_ros.scene.space import Space
 from boxdet_ros.tracking.axes import settle_axes
+from boxdet_ros.tracking.claims import Claims
 from boxdet_ros.tracking.fusion import Edge, fuse_edge
 from boxdet_ros.tracking.matching import match
 from boxdet_ros.tracking.picks import Picks
@@ -60,14 +61,20 @@ class Tracker:
     def reset(self) -> None:
         """Forget every box, view and learned size. Ids are not used again."""
         self._tracks: list[_Track] = []
-        self._views, self.picks, self.stall = RecentViews(), Picks(), Stall()
+        self._views, self.picks, self.stall, self.claims = RecentViews(), Picks(), Stall(), Claims()
 
     def at(self, frame: Frame) -> "Tracker":
         """A copy to take this frame with, which leaves this one as it is. Time that has gone back resets it."""
         other = copy.copy(self)
-        other._views, other.picks = copy.copy(self._views), copy.copy(self.picks)
+        other._views, other.picks, other.claims = map(copy.copy, (self._views, self.picks, self.claims))
         if frame.header.stamp_ns < self._stamp_ns - _REWIND_NS:
             other.reset()
+        return other
+
+    def knowing(self, claims: Claims) -> "Tracker":
+        """A copy with other claims."""
+        other = copy.copy(self)
+        other.claims = claims
         return other
 
     def update(self, boxes: list[Box], frame: Frame, up: Array | None) -> Space:

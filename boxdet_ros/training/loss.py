@@ -21,7 +21,7 @@ _SIDE_SHARES = (0.1, 0.5)  # of a front face: how much a side face that its labe
 _WISE_ALPHA, _WISE_DELTA, _WISE_MOMENTUM = 1.9, 3.0, 0.01
 _MAP_GAINS = Maps(carton=4.0, outline=8.0, crease=4.0, middle=8.0)
 _MAP_STRESS = Maps(carton=0.0, outline=2.0, crease=2.0, middle=0.0)  # lines are rare, so a missed one costs more
-_MISSED_LINE, _FALSE_LINE = 96.0, 20.0
+_MISSED_LINE, _FALSE_LINE = 80.0, 32.0
 _EPS = 1e-9
 
 
