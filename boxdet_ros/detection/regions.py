@@ -18,8 +18,7 @@ def as_regions(logits: Array, boxes: Detections, origin_px: tuple[float, float])
     xyxy = basins.xyxy[numbers] * CELL_PX + origin_px * 2
     drawn = ((basins.carton[numbers] - 0.2) / 0.7).clip(0, 1) * (basins.middle[numbers] / 0.6).clip(0, 1)
     scores = drawn * np.sqrt(0.15 + 0.85 * (basins.backing[numbers] / 0.8).clip(0, 1))
-    doubts = np.max([basins.joined - 0.2, 1 - basins.parted, 1 - basins.backing / 0.5], axis=0)[numbers]
-    doubts = np.maximum(doubts, 1 - scores).clip(0, 1)
+    doubts = np.max([basins.joined - 0.2, 1 - basins.parted, 1 - basins.backing / 0.5], axis=0)[numbers].clip(0, 1)
     regions = Regions(basins.labels, maps.outline, maps.crease, origin_px, cell_px)
     found = Detections(
         xyxy, scores, np.zeros(len(numbers), np.int64), boxes.names, None, regions, numbers, doubts, True

@@ -1,21 +1,20 @@
 """Where earlier looks drew cartons on surfaces that are still there.
 
 The network errs now and then, and a carton that waits for its turn is looked at many times. So where one look merges or
-splits what others found, the majority decides, and a close vote leaves a doubt.
+splits what others found, it is in doubt, until its reading has a clear majority.
 """
 
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.solids import as_solids, carried
-from boxdet_ros.core.transform import CORNER_SIGNS, invert
+from boxdet_ros.core.transform import invert
 from boxdet_ros.fit.model import MAIN_FACE
-from boxdet_ros.scene.draft import Draft, Part
+from boxdet_ros.scene.draft import Draft
 from boxdet_ros.scene.evidence import face_states
 from boxdet_ros.scene.space import View
 from boxdet_ros.tracking.vanished import pose_of
@@ -27,7 +26,6 @@ _CHANGED = 0.12  # of a face
 _MOST_VOTES, _LEAD = 8.0, 1.7  # a reading needs this many times the votes of its rivals
 _DOUBTED = 0.4  # the vote of a box that is in doubt itself
 _FADING = 0.1  # votes a look, for a reading that it does not repeat
-_LEFT = 0.3  # of the disputed cells: how many the remembered faces may leave over
 
 
 @dataclass
@@ -45,8 +43,8 @@ class Claims:
     wary: bool = False
 
     def hear(self, draft: Draft) -> None:
-        """Count the votes of a look's parts, and redraw or doubt those that are outvoted."""
-        boxes = {part: part.verdict for part in draft.parts if isinstance(part.verdict, Box) and part.is_sound}
+        """Count the votes of a look's parts, and doubt those that lack a majority."""
+        boxes = {part: part.verdict for part in draft.parts if isinstance(part.verdict, Box)}
         boxes = {part: box for part, box in boxes.items() if "assumed" not in box.size_source[:2]}
         frame, parts, margins = draft.frame, list(boxes), np.array([_margin(box) for box in boxes.values()])
         solids, there = carried(as_solids([*boxes.values()]), pose_of(frame)), _shows(frame, self.solids, self.margins)
@@ -61,32 +59,9 @@ class Claims:
         draft.doubt(*(parts[i] for i in np.flatnonzero(_LEAD * (clash * old_votes).max(axis=1, initial=0) > votes)))
         if self.wary:
             draft.doubt(*(part for part, seen in zip(parts, same.any(axis=1), strict=True) if not seen))
-        wins = clash.any(axis=0) & (old_votes > _LEAD * (clash * votes[:, None]).max(axis=0, initial=0))
-        if wins.any():
-            losers = [parts[i] for i in np.flatnonzero(clash[:, wins].any(axis=1))]
-            _redraw(draft, losers, carried(old[wins][np.argsort(old_votes[wins])], invert(pose_of(frame))))
         self.solids, self.margins = np.concatenate([solids, old[kept]]), np.r_[margins, self.margins[there][kept]]
         self.votes = np.r_[votes.clip(max=_MOST_VOTES), old_votes[kept] - _FADING]
         self.frame, self.wary = frame, False
-
-
-def _redraw(draft: Draft, parts: list[Part], solids: Array) -> None:
-    """Share out the cells of these parts among (N, 5, 3) solids in the camera frame, if those then fit well."""
-    (labels, start), regions = draft.cells(parts), draft.regions
-    before, numbers, drawn = labels.copy(), [draft.new_number() for _ in solids], np.zeros(labels.shape, np.int32)
-    # Each face is drawn over all the outlines, which may reach too far back.
-    for signs in (CORNER_SIGNS, CORNER_SIGNS[CORNER_SIGNS[:, 2] > 0]):
-        for number, solid in zip(numbers, solids, strict=True):
-            pixels = draft.frame.camera.project(solid[3] + signs * solid[4] @ solid[:3]) + 0.5
-            cells = (pixels - regions.origin_px) / regions.cell_px - start - 0.5
-            cv2.fillConvexPoly(drawn, cv2.convexHull(np.round(16 * cells).astype(np.int32)), (number,), shift=4)
-    disputed = np.isin(labels, [part.number for part in parts])
-    labels[disputed] = drawn[disputed]
-    new = [draft.fit(number, parts[0], 0.0) for number in numbers]
-    if (drawn[disputed] == 0).mean() < _LEFT and all(part.is_sound for part in new):
-        draft.exchange(parts, new)
-    else:
-        labels[:] = before
 
 
 def _margin(box: Box) -> float:
