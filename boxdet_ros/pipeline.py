@@ -89,8 +89,10 @@ class Pipeline:
         """The frame's cartons, each with its region. `rois` take the network's place. This keeps no state."""
         images = frame.color, Depth(frame.depth, frame.camera.fx)
         if rois is None:
-            view, score = choose_view(frame, volumes(self.settings.volume, frame)), min_score or self.settings.min_score
-            rois = self.detector.look_at(*images, score, view, things_px(frame))
+            view = choose_view(frame, volumes(self.settings.volume, frame))
+            if self.detector.any_size and (things := things_px(frame)):
+                view = view.narrowed(things)
+            rois = self.detector.look(*images, min_score or self.settings.min_score, view)
         if rois.regions is not None or not len(rois):
             return rois
         return with_regions(frame, rois, self.outliner.look(*images, 0.0, view_around(frame.color, rois.xyxy), rois))

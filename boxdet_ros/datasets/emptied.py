@@ -23,7 +23,7 @@ from boxdet_ros.tracking.picks import is_sparse
 from boxdet_ros.tracking.products import Products
 from boxdet_ros.tracking.vanished import compare, fit_gone, height_of, pose_of
 
-_RARE, _STRAY = 4, 0.03  # times as seldom; metres
+_COMMON, _STRAY = 4, 0.03  # cartons; metres
 _MOVING, _STILL = 0.02, 0.002  # of a pixel's distance; share of the pixels
 _INTRUDER = 0.003  # of the image, come nearer
 _PARKED = 4  # still frames after which an arm is taken to belong there
@@ -45,12 +45,12 @@ class Emptying:
 
     @property
     def skus(self) -> list[Sku]:
-        """The commonest first. A rare size close to a common one is that one, badly measured."""
+        """The commonest first. A size that was seen once, close to a common one, is that one badly measured."""
         whole = sorted((each for each in self.products.known if np.isfinite(each.size).all()), key=lambda p: -p.count)
         sizes = [
             tuple(each.size.round(3).tolist())
             for each in whole
-            if not any(p.count > _RARE * each.count and np.abs(p.size - each.size).max() < _STRAY for p in whole)
+            if each.count > 1 or not any(p.count > _COMMON and np.abs(p.size - each.size).max() < _STRAY for p in whole)
         ]
         return [Sku("x".join(f"{1e3 * edge:.0f}" for edge in size), size, 0.008) for size in sizes]
 

@@ -33,6 +33,11 @@ class Detector:
     metadata: Mapping[str, str] = field(default_factory=dict)
     outlines: bool = False
 
+    @property
+    def any_size(self) -> bool:
+        """Whether a smaller view takes less time. A GPU gains nothing by one, and builds a graph for each size."""
+        return self.outlines and self.provider == CPU
+
     def __call__(self, color: Array, min_score: float, exceed: bool = True, depth: Depth | None = None) -> Detections:
         """The box head's answer for an (H, W, 3) uint8 RGB image. See `letterbox` for `exceed`."""
         inputs, scale, offset = network_inputs(color, depth, self.limit_hw, self.fixed, exceed)
@@ -63,20 +68,6 @@ class Detector:
             x1, y1, x2, y2 = ((np.reshape(xyxy, (2, 2)) * scale + offset) / CELL_PX).round().astype(int).flat
             found = as_regions(outputs[1][0, :, y1:y2, x1:x2], found, (CELL_PX * float(x1), CELL_PX * float(y1)))
         return _in_image(found[found.scores >= min_score], scale, offset, xyxy)
-
-    def look_at(
-        self, color: Array, depth: Depth, min_score: float, view: View, things: tuple[int, int, int, int] | None
-    ) -> Detections:
-        """As `look`, but first at just the `things` that stand out of the floor and walls.
-
-        If cartons run on out of that part, or it has none, then what seemed a wall may be made of cartons.
-        """
-        # A GPU gains nothing by it, and would build a graph for each size.
-        if things and self.outlines and self.provider == CPU and (part := view.narrowed(things)):
-            found = self.look(color, depth, min_score, part)
-            if len(found) and not part.cuts(found.xyxy, view):
-                return found
-        return self.look(color, depth, min_score, view)
 
 
 def _in_image(found: Detections, scale: Array, offset: Array, bounds: tuple[int, ...]) -> Detections:

@@ -16,7 +16,7 @@ _AROUND = 4.0  # the least view around RoIs, in their sides, which keeps them at
 _SOME_DEPTH = 0.02  # of a strip of the image
 _USUAL_ASPECT = 4 / 3  # a squarer view gets no more pixels than one of this shape
 _NEAR_M, _NEAR_ZOOM = 0.45, 0.875  # in a view narrower than this, the smallest carton needs fewer pixels
-_MARGIN, _FINE_STEPS = 0.05, 32  # around things, of a view's longer side; and the grid that this ends on
+_MARGIN, _FINE_STEPS = 0.025, 32  # around things, of a view's longer side; and the grid that this ends on
 _WORTHWHILE, _CLOSER = 0.8, 1.25  # share of a view's area; and the most that a part of it is enlarged
 
 
@@ -31,8 +31,8 @@ class View(NamedTuple):
         """All of it, at the usual size."""
         return cls((0, 0, image.shape[1], image.shape[0]), 1.0)
 
-    def narrowed(self, things: tuple[int, int, int, int]) -> "View | None":
-        """The part that holds these bounds, if that is much less. Some of the pixels saved go to a closer look."""
+    def narrowed(self, things: tuple[int, int, int, int]) -> "View":
+        """The part that holds these bounds, unless that is nearly all. Some of the pixels saved go to a closer look."""
         whole = np.reshape(self.xyxy, (2, 2))
         size = whole[1] - whole[0]
         shares = (np.reshape(things, (2, 2)) - whole[0] + _MARGIN * size.max() * np.array([[-1], [1]])) / size
@@ -40,14 +40,9 @@ class View(NamedTuple):
         (x1, y1), (x2, y2) = (whole[0] + steps * size / _FINE_STEPS).round().astype(int).tolist()
         (width, height), share = size.tolist(), (x2 - x1) * (y2 - y1) / float(size.prod())
         if not 0 < share < _WORTHWHILE:
-            return None
+            return self
         scale = self.zoom * excess(width, height) / max(width, height) * min(share**-0.2, _CLOSER)
         return View((x1, y1, x2, y2), scale * max(x2 - x1, y2 - y1) / excess(x2 - x1, y2 - y1))
-
-    def cuts(self, xyxy: Array, outer: "View") -> bool:
-        """Whether any of (N, 4) RoIs comes up to a side that this view has and the `outer` one does not."""
-        near = np.abs(xyxy - self.xyxy) < _MARGIN / 4 * max(np.subtract(outer.xyxy[2:], outer.xyxy[:2]))
-        return bool((near & np.not_equal(self.xyxy, outer.xyxy)).any())
 
 
 def _span(valid: Array) -> tuple[int, int]:

@@ -38,9 +38,9 @@ class Part:
         return isinstance(self.verdict, Box) and Reason.POOR_FIT not in self.verdict.reasons
 
     def touches(self, other: "Part") -> bool:
-        """Whether their bounds meet."""
+        """Whether their bounds meet, or have one cell between them."""
         (x1, y1, x2, y2), (left, top, right, bottom) = self.window, other.window
-        return left <= x2 and x1 <= right and top <= y2 and y1 <= bottom
+        return left <= x2 + 1 and x1 <= right + 1 and top <= y2 + 1 and y1 <= bottom + 1
 
 
 class Fitted(NamedTuple):

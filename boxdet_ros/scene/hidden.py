@@ -153,6 +153,8 @@ def complete_hidden_edges(
     for i, each in enumerate(fitted):
         box, foot = each.box, each.fit.foot
         seen, sigma = float(box.size[2]), float(box.face_sigma.flat[FAR_FACE])
+        if sigma > _SHARP and seen > (longest := _LONGEST * float(box.size[:2].max())):  # from a side seen edge-on
+            box.resize(2, seen := longest, sigma, "assumed")
         least, levels = max(_MIN_HEIGHT + box.tolerance, 0.75 * seen - 2 * min(sigma, _SAME_FACE)), []
         if level[i]:
             # What is seen through free space, such as the floor under a shelf, carries nothing.

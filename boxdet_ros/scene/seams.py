@@ -22,6 +22,7 @@ from boxdet_ros.scene.twins import are_among
 WEIGHTS = Path(__file__).parent.parent / "models/seams.json"
 # The chance that two pieces are one carton: from which they are in doubt, joined, and joined beyond doubt.
 _DOUBT, _JOIN, _SURE = 0.2, 0.3, 0.5
+_GIVEN = 0.8  # the score that an RoI from elsewhere counts as
 
 
 class Seam(NamedTuple):
@@ -42,7 +43,7 @@ def find_seams(draft: Draft, part: Part, others: Sequence[Part]) -> Iterator[Sea
                 view, draft.regions, b.cuboid, a.cuboid, b.plane.tolerance
             )
             if line:
-                unsure = sorted(1 - draft.score(each) for each in (other, part))
+                unsure = sorted(1 - (draft.score(each) if draft.drawn else _GIVEN) for each in (other, part))
                 more = (
                     1 - line.shorter / line.longer,
                     min(a.edges.drop, b.edges.drop),

@@ -115,7 +115,7 @@ def whole_carton(face: Tensor, predicted: Tensor) -> Tensor:
     return torch.where((over > over.roll(2, 1)) & (over > _SIDE_SHARES[0]) & (over < _SIDE_SHARES[1]), predicted, face)
 
 
-def _line_loss(logits: Tensor, wanted: Tensor, known: Tensor) -> Tensor:
+def line_loss(logits: Tensor, wanted: Tensor, known: Tensor) -> Tensor:
     """For outlines that are missed altogether, or drawn where there are none. All are (B, 1, h, w).
 
     Those merge and split cartons. A line that is a cell out of place, which is most of the plain loss, costs nothing.
@@ -158,7 +158,7 @@ class Criterion(torch.nn.Module):
         weight = known * self.map_gains * (1 + wanted * self.map_stress)
         logits = logits.permute(0, 2, 3, 1)
         plain = functional.binary_cross_entropy_with_logits(logits, wanted, weight) * len(_MAP_GAINS)
-        return plain + _line_loss(*(Maps(*part[:, None].unbind(4)).outline for part in (logits, wanted, known)))
+        return plain + line_loss(*(Maps(*part[:, None].unbind(4)).outline for part in (logits, wanted, known)))
 
     def forward(self, prediction: Prediction, target: Target, maps: Tensor | None = None) -> Tensor:
         """(6,) weighted terms, in the order of `LOSS_NAMES`."""

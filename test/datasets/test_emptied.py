@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 from scenes import CAMERA, carton, snap, thing
 
+from boxdet_ros.datasets.emptied import Emptying
 from boxdet_ros.datasets.outlined import filled, read_frame_labels
 from boxdet_ros.io.config import read_catalogue
 from boxdet_ros.io.outputs.camera_bag import write_camera_bag
 from boxdet_ros.sim import props
 from boxdet_ros.sim.render import render
 from boxdet_ros.sim.scene import look_at
+from boxdet_ros.tracking.products import Product, Products
 
 SIZE, POSE = (0.38, 0.29, 0.17), look_at(np.zeros(3), 2.1, 1.3, 1.5)
 DECK = props.pallet(np.random.default_rng(1), 1.2, 0.8)
@@ -34,3 +36,10 @@ def test_what_vanished_is_outlined_in_the_earlier_frames_with_no_torch(tmp_path,
     assert len(masks) == 4
     for number, mask in enumerate(masks, len(DECK)):
         assert (mask & (index == number)).sum() > 0.92 * (mask | (index == number)).sum()
+
+
+@pytest.mark.parametrize(("count", "length", "listed"), [(1, 0.425, 1), (2, 0.425, 2), (1, 0.45, 2)])
+def test_only_a_single_near_miss_is_left_out_of_the_catalogue(count, length, listed):
+    known = Product(np.array([length, 0.3, 0.2]), count), Product(np.array([0.4, 0.3, 0.2]), 30)
+    skus = Emptying(products=Products(known)).skus
+    assert len(skus) == listed and skus[0].size == (0.4, 0.3, 0.2)

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from scenes import carton, frame_of, snap
 
-from boxdet_ros.detection.view import choose_view
+from boxdet_ros.detection.letterbox import letterbox
+from boxdet_ros.detection.view import View, choose_view
 from boxdet_ros.picking.planner import volumes
+from boxdet_ros.pipeline import Pipeline
+from boxdet_ros.scene.bare import things_px
 
 FRAME = frame_of(snap([carton((0.3, 0.2, 0.2), y=0.4)]))
 ANYWHERE = np.empty((0, 5, 3))
@@ -30,3 +33,39 @@ def test_a_workspace_narrows_the_view_and_one_out_of_sight_does_not():
     u, v = FRAME.camera.project((np.array([0, 0.4, 0.2, 1]) @ np.linalg.inv(FRAME.target_from_camera).T)[:3])
     assert x1 < u < x2 < 480 and y1 < v < y2
     assert choose_view(FRAME, volumes((9, 9, 0, 10, 10, 1), FRAME)).xyxy == (0, 0, 640, 480)
+
+
+def watched(shot):
+    """The result, and the pixels of each input that the network was given."""
+    pipeline, pixels = Pipeline(), []
+    network = pipeline.detector.network
+    pipeline.detector = replace(pipeline.detector, network=lambda *x: pixels.append(x[0][..., 0].size) or network(*x))
+    return pipeline(frame_of(shot)), pixels
+
+
+def test_bare_floor_is_not_searched():
+    result, pixels = watched(snap([carton((0.3, 0.2, 0.2), y=0.4)]))
+    assert len(result.boxes) == 1 and pixels[0] < 512 * 384 / 3 and len(pixels) == 1
+
+
+def test_a_thin_parcel_far_from_the_others_is_among_the_things():
+    shot = snap([carton((0.3, 0.2, 0.2), y=0.4), carton((0.12, 0.08, 0.025), 0.4, -0.7)])
+    spare = (things_px(frame_of(shot)) - shot.rois) * (-1, -1, 1, 1)
+    assert len(spare) == 2 and spare.min() > -6 and spare.min(axis=0).max() < 25
+
+
+@pytest.mark.parametrize("look", range(8))
+def test_a_layer_as_wide_as_a_floor_is_not_taken_for_one(look):
+    layer = [carton((0.396, 0.296, 0.2), 0.4 * i, 0.3 * j, look=look) for i in range(-2, 3) for j in range(-3, 4)]
+    assert things_px(frame_of(snap([*layer, carton((0.3, 0.2, 0.2), base=0.2)], sensor="stereo"))) is None
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_narrowed_view_holds_the_things_at_a_known_scale(seed):
+    rng, whole = np.random.default_rng(seed), View((0, 0, 1280, 720), 1.0)
+    things = rng.integers((0, 0, 700, 400), (600, 300, 1000, 600))
+    x1, y1, x2, y2 = (part := whole.narrowed(tuple(things))).xyxy
+    assert ((part.xyxy - things) * (-1, -1, 1, 1) >= 0).all()
+    limit = round(512 * part.zoom)
+    padded, scale, _ = letterbox(np.zeros((y2 - y1, x2 - x1, 3), np.uint8), (limit, limit), False)
+    assert 0.44 < scale[0] < 0.56 and padded[..., 0].size <= 576 * 320

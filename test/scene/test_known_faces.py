@@ -106,3 +106,10 @@ def test_half_of_a_larger_carton_is_not_picked_for_the_product():
     shot.color[labels.repeat(2, 0).repeat(2, 1) > 0] = 150
     boxes = after_picks(4, shot, labels)
     assert boxes and not any(box.pickable and box.size[1] < 0.25 for box in boxes)
+
+
+def test_two_sure_cartons_are_not_merged_into_a_size_that_another_had():
+    shot, labels, outline = row(2)
+    pipeline = Pipeline()
+    pipeline.tracker.picks.products = Products((Product(np.array([0.402, 0.3, 0.11]), 2),))
+    assert len(pipeline(frame_of(shot), drawn(labels, 0.9 * outline)).boxes) == 2
