@@ -15,9 +15,11 @@ from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.result import Hindrance, Scene
 from boxdet_ros.core.solids import outside_by
 from boxdet_ros.picking.planner import within
+from boxdet_ros.scene.bare import is_blank
 from boxdet_ros.scene.cloud import Cloud
 from boxdet_ros.scene.ground import Ground
 from boxdet_ros.scene.overhead import UPWARD
+from boxdet_ros.scene.planes import typical_tolerance
 from boxdet_ros.scene.sheets import WIDEST_LOAD
 from boxdet_ros.scene.space import BLIND, VOID, Space, View, as_vector, judge_hole
 from boxdet_ros.scene.surroundings import Surroundings
@@ -29,6 +31,7 @@ _BORDER = 0.08  # of the image; registration leaves this much of it without dept
 _FLOOR_IN_TF = 0.05
 _MAX_UNSEEN = 0.02  # of a workspace
 _SUPPORT_SEEN = 0.5  # of a station's support, as in its reference
+_PLUMB, _TRAILER = math.sin(math.radians(5)), 2.6
 _MOST_HEAPS = 8
 _NO_THINGS = (Reason.DUPLICATE, Reason.BAD_ROI, Reason.STATION, Reason.SHEET)
 
@@ -95,6 +98,16 @@ def _is_support(frame: Frame, ground: Ground) -> bool:
     return bool(np.ptp(ground.floor.points, axis=0).max() > WIDEST_LOAD)
 
 
+def _on_walls(frame: Frame, cloud: Cloud, ground: Ground, up: Array) -> Array:
+    """The cells on blank, upright planes that are wider than a trailer, and so are no load."""
+    on, slack = np.zeros(cloud.owners.shape, bool), 1.5 * typical_tolerance(cloud.points[..., 2])
+    for plane in ground.planes:
+        if abs(plane.normal @ up) < _PLUMB and np.ptp(plane.points @ np.cross(up, plane.normal)) > _TRAILER:
+            wall = np.abs(cloud.points @ plane.normal - plane.offset) < slack
+            on |= wall & is_blank(frame.color, wall)
+    return on
+
+
 def _heaps(frame: Frame, cloud: Cloud, areas: Array, level: Array, rejected: list[Rejection]) -> list[Hindrance]:
     """The largest patches of unexplained `areas`. Those with no depth are placed on the plane `level . p = 1`."""
     count, labels, stats, middles = cv2.connectedComponentsWithStats(
@@ -146,6 +159,7 @@ def account(
         support_seen, left = True, left & ~carrier.own & standing & within_reach
     elif ground.floor is not None:
         support_seen = _is_support(frame, ground) and not suspect.any()
+        standing = standing & ~_on_walls(frame, cloud, ground, up) if support_seen else standing
         left &= standing if support_seen else standing | suspect
         if not support_seen and not (left.any() or hole.any()):
             left = cells.surface > 0  # this plane may itself be the load

@@ -16,15 +16,16 @@ _WIDTH_PX, _LINE = 384, np.ones((3, 3), np.uint8)  # of the image in which lines
 _DARK, _NOISE, _MAX_MARKED = 0.08, 3, 0.004  # of a line: share of the brightness, and levels; share of the area
 
 
-def _is_marked(color: Array, bounds: tuple[int, int, int, int]) -> bool:
-    """Whether thin dark lines lie outside the bounds. A wall of cartons is a plane too, but has gaps and print."""
-    scale = _WIDTH_PX / color.shape[1]
-    light = cv2.cvtColor(cv2.resize(color, (_WIDTH_PX, round(scale * len(color)) + 1)), cv2.COLOR_RGB2GRAY)
-    around = cv2.morphologyEx(light, cv2.MORPH_CLOSE, _LINE)
-    dark = cv2.convertScaleAbs(light, alpha=1 + _DARK, beta=_NOISE) < around
-    x1, y1, x2, y2 = (max(round(scale * value), 0) for value in bounds)
-    inside = dark[y1:y2, x1:x2]
-    return np.count_nonzero(dark) - np.count_nonzero(inside) > _MAX_MARKED * (dark.size - inside.size)
+def is_blank(color: Array, cells: Array) -> bool:
+    """Whether these cells of a coarse grid show no thin dark lines.
+
+    A wall or a layer of cartons is a wide plane too, but has gaps and print.
+    """
+    size = _WIDTH_PX, _WIDTH_PX * len(color) // color.shape[1] + 1
+    light = cv2.cvtColor(cv2.resize(color, size), cv2.COLOR_RGB2GRAY)
+    dark = cv2.convertScaleAbs(light, alpha=1 + _DARK, beta=_NOISE) < cv2.morphologyEx(light, cv2.MORPH_CLOSE, _LINE)
+    inside = cv2.resize(cv2.erode(cells.view(np.uint8), _LINE), size, interpolation=cv2.INTER_NEAREST)
+    return cv2.mean(dark.view(np.uint8), inside)[0] < _MAX_MARKED
 
 
 def things_px(frame: Frame) -> tuple[int, int, int, int] | None:
@@ -36,5 +37,8 @@ def things_px(frame: Frame) -> tuple[int, int, int, int] | None:
     for plane in (wide := [plane for plane in planes if np.ptp(plane.points, axis=0).max() > WIDEST_LOAD]):
         things &= np.abs(points.reshape(-1, 3) @ plane.normal - plane.offset).reshape(z.shape) > slack
     x, y, width, height = cv2.boundingRect(cv2.erode(things.view(np.uint8), _SPECK, borderValue=(0,)))
-    bounds = (x - 2) * stride, (y - 2) * stride, (x + width + 1) * stride, (y + height + 1) * stride
-    return bounds if wide and width and not _is_marked(frame.color, bounds) else None
+    x1, y1, outside = max(x - 2, 0), max(y - 2, 0), np.ones(z.shape, bool)
+    outside[y1 : y + height, x1 : x + width] = False
+    if wide and width and is_blank(frame.color, outside):
+        return x1 * stride, y1 * stride, (x + width + 1) * stride, (y + height + 1) * stride
+    return None

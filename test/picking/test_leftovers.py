@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -96,3 +97,15 @@ def test_a_small_far_carton_that_was_missed_is_not_empty(shift):
     pose, small = look_at(np.zeros(3), 3.0, 0.7, np.pi / 2), carton((0.09, 0.1, 0.18), shift - 0.45, 0.35, 0.144)
     shots = (snap(solids, pose, "stereo") for solids in (deck, [*deck, small]))
     assert [run(shot, np.empty((0, 4))).scene for shot in shots] == ["empty", "unknown"]
+
+
+WALL = replace(props.back_wall(np.random.default_rng(0), 1.0), material="plastic", look=1)
+STACK = [carton((0.3, 0.396, 0.3), 0.85, 0.4 * i, 0.3 * j) for i in range(-7, 8) for j in range(7)]
+
+
+@pytest.mark.parametrize(
+    ("solids", "scene"), [([], "empty"), ([carton((0.15, 0.2, 0.12), 0.92)], "unknown"), (STACK, "unknown")]
+)
+def test_a_blank_wall_is_no_load_but_what_the_network_missed_before_it_is(solids, scene):
+    shot = snap([*solids, WALL], look_at(np.array([0, 0, 0.3]), 2.0, 0.0, 0.25))
+    assert run(shot, np.empty((0, 4))).scene == scene
