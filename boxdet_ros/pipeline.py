@@ -24,7 +24,7 @@ from boxdet_ros.detection.view import View, choose_view, view_around
 from boxdet_ros.picking.inspection import Inspection
 from boxdet_ros.picking.leftovers import account
 from boxdet_ros.picking.planner import plan_picks, volumes
-from boxdet_ros.picking.stalls import closer_views
+from boxdet_ros.picking.stalls import SURE_SCORE, closer_views
 from boxdet_ros.scene.bare import things_px
 from boxdet_ros.scene.boxes import Known, fit_boxes
 from boxdet_ros.scene.catalogue import Catalogue
@@ -130,7 +130,7 @@ class Pipeline:
         for view in views:
             self.tracker = before.knowing(replace(self.tracker.claims, wary=True))
             with suppress(FrameError):
-                found = self.detect(frame, self.detector.look(*images, self.settings.min_score, view))
+                found = self.detect(frame, self.detector.look(*images, max(self.settings.min_score, SURE_SCORE), view))
                 result, self.tracker = self._measure(frame, found)
                 if any(box.pickable for box in result.boxes):
                     self.tracker.stall.succeeded()

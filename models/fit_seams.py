@@ -20,7 +20,8 @@ from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.scene.draft import Draft, Part
 from boxdet_ros.scene.seams import chances, find_seams
 
-HIDDEN, STEPS, DECAY, MOSTLY = 16, 1500, 5e-4, 0.7
+HIDDEN, STEPS, DECAY, MOSTLY = 16, 500, 1e-3, 0.7
+SMALL, PRINT_WEIGHT = 0.14, 4.0  # real print splits a small box far more often than rendered print does
 
 
 def carton_of(part: Part, draft: Draft, cartons: Array) -> int:
@@ -46,10 +47,11 @@ def examples(folder: Path, pipeline: Pipeline) -> Iterator[list[float]]:
 
 
 def fitted(rows: Array) -> dict[str, Array]:
+    shares = rows[:, 1] * np.where((rows[:, 0] > 0) & (rows[:, 2] < SMALL), PRINT_WEIGHT, 1)
     scales = np.quantile(np.abs(rows[:, 2:]), 0.75, axis=0) / 4 + 1e-6
     inputs = np.arcsinh(rows[:, 2:] / scales)
     mean, spread = inputs.mean(axis=0), inputs.std(axis=0)
-    x, same, weights = map(torch.Tensor, ((inputs - mean) / spread, rows[:, 0], rows[:, 1] / rows[:, 1].mean()))
+    x, same, weights = map(torch.Tensor, ((inputs - mean) / spread, rows[:, 0], shares / shares.mean()))
     torch.manual_seed(0)
     network = torch.nn.Sequential(torch.nn.Linear(len(mean), HIDDEN), torch.nn.ReLU(), torch.nn.Linear(HIDDEN, 1))
     optimizer = torch.optim.Adam(network.parameters(), 0.01, weight_decay=DECAY)

@@ -24,6 +24,7 @@ _OPEN = {
     Reason.FACE_HIDDEN,
     Reason.NO_FLAT_PATCH,
 }
+SURE_SCORE = 0.55  # each further try is another chance of a false box
 _ZOOMS = (1.25, 0.8)  # of the network's usual input
 
 

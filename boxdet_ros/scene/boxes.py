@@ -11,7 +11,7 @@ from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.scene.draft import Draft, Fitted
 from boxdet_ros.scene.neighbours import among_neighbours
-from boxdet_ros.scene.pieces import join_pieces
+from boxdet_ros.scene.pieces import join_pieces, join_scraps
 from boxdet_ros.scene.seams import join_across_seams
 from boxdet_ros.scene.station import Reference
 from boxdet_ros.scene.tiling import tile_surfaces
@@ -44,6 +44,8 @@ def fit_boxes(
         return detections, [], []
     draft = Draft(frame, detections)
     join_across_seams(draft, np.vstack([listed, learned]))
+    if draft.drawn:
+        join_scraps(draft)
     if revise and draft.drawn:
         revise(draft)
     boxes = [part.verdict for part in draft.parts if isinstance(part.verdict, Box)]

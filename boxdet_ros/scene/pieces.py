@@ -1,16 +1,18 @@
-"""A carton that something lies across shows as two regions. They are joined if one cuboid explains both."""
+"""Pieces of one carton, which something across it or its print has parted. They join if one cuboid explains both."""
 
 import itertools
 
+import cv2
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.fit.cuboid import Fit
-from boxdet_ros.scene.draft import Draft
+from boxdet_ros.scene.draft import Draft, Part
 
 _HIDDEN = 0.4  # of an edge
 _IN_LINE = 0.25  # of a piece's width
 _COPLANAR = 2.0  # tolerances
+_PARALLEL, _BORDER = 0.95, 0.5  # cosine; of a scrap's side
 _SLACK = 0.1  # of a known edge
 
 
@@ -32,3 +34,30 @@ def join_pieces(draft: Draft, known: Array) -> None:
     for (a, first), (b, second) in itertools.combinations(pieces, 2):
         if _runs_on_to(first, second, known) and _runs_on_to(second, first, known) and {a, b} <= {*draft.parts}:
             draft.join(a, b, max(a.doubt, b.doubt))
+
+
+def _meets(draft: Draft, scrap: Part, other: Part) -> bool:
+    """Whether most of a scrap's main face lies on a face of the other, and they share a border."""
+    if not (scrap.fit and other.fit and scrap.touches(other)):
+        return False
+    (axes, faces), along = other.fit.cuboid, other.fit.cuboid.axes @ scrap.fit.cuboid.axes[2]
+    axis = int(np.abs(along).argmax())
+    rise = axes[axis] @ scrap.fit.middle - faces[2 * axis + (along[axis] > 0)]
+    if abs(along[axis]) < _PARALLEL or abs(rise) > other.fit.plane.tolerance * (1 + (axis != 2)):
+        return False
+    labels = draft.cells([scrap, other])[0]
+    own = (labels == scrap.number).view(np.uint8)
+    return bool(
+        (labels[cv2.dilate(own, np.ones((3, 3), np.uint8)) > 0] == other.number).sum() > _BORDER * own.sum() ** 0.5
+    )
+
+
+def join_scraps(draft: Draft) -> None:
+    """Print that runs any way leaves pieces that are no cuboids. Each joins a neighbour with which it makes one.
+
+    If that neighbour was a cuboid by itself, the whole is in doubt.
+    """
+    for scrap in [part for part in draft.parts if not part.is_sound]:
+        for other in sorted(draft.parts, key=lambda part: part.is_sound) if scrap in draft.parts else ():
+            if other is not scrap and _meets(draft, scrap, other) and draft.join(other, scrap, float(other.is_sound)):
+                break
