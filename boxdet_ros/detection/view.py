@@ -17,7 +17,7 @@ _SOME_DEPTH = 0.02  # of a strip of the image
 _USUAL_ASPECT = 4 / 3  # a squarer view gets no more pixels than one of this shape
 _NEAR_M, _NEAR_ZOOM = 0.45, 0.875  # in a view narrower than this, the smallest carton needs fewer pixels
 _MARGIN, _FINE_STEPS = 0.025, 32  # around things, of a view's longer side; and the grid that this ends on
-_WORTHWHILE, _CLOSER = 0.8, 1.25  # share of a view's area; and the most that a part of it is enlarged
+_LEAST = 0.55  # of a view's longer side: the network was trained on no smaller windows
 
 
 class View(NamedTuple):
@@ -32,16 +32,16 @@ class View(NamedTuple):
         return cls((0, 0, image.shape[1], image.shape[0]), 1.0)
 
     def narrowed(self, things: tuple[int, int, int, int]) -> "View":
-        """The part that holds these bounds, unless that is nearly all. Some of the pixels saved go to a closer look."""
-        whole = np.reshape(self.xyxy, (2, 2))
+        """The part that holds these bounds and enough of their surroundings, at the same scale."""
+        whole, bounds = np.reshape(self.xyxy, (2, 2)), np.reshape(things, (2, 2))
         size = whole[1] - whole[0]
-        shares = (np.reshape(things, (2, 2)) - whole[0] + _MARGIN * size.max() * np.array([[-1], [1]])) / size
+        half = np.maximum((bounds[1] - bounds[0]) / 2 + _MARGIN * size.max(), _LEAST * size.max() / 2).clip(
+            max=size / 2
+        )
+        shares = ((bounds.mean(axis=0) - whole[0]).clip(half, size - half) + half * np.array([[-1], [1]])) / size
         steps = np.array([np.floor(shares[0] * _FINE_STEPS), np.ceil(shares[1] * _FINE_STEPS)]).clip(0, _FINE_STEPS)
         (x1, y1), (x2, y2) = (whole[0] + steps * size / _FINE_STEPS).round().astype(int).tolist()
-        (width, height), share = size.tolist(), (x2 - x1) * (y2 - y1) / float(size.prod())
-        if not 0 < share < _WORTHWHILE:
-            return self
-        scale = self.zoom * excess(width, height) / max(width, height) * min(share**-0.2, _CLOSER)
+        scale = self.zoom * excess(*size.tolist()) / int(size.max())
         return View((x1, y1, x2, y2), scale * max(x2 - x1, y2 - y1) / excess(x2 - x1, y2 - y1))
 
 

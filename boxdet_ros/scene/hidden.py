@@ -78,6 +78,14 @@ def _doubt_hidden_foot(each: Fitted, by_number: dict[int, Box], up: Array, floor
         box.face_sigma.flat[bottom] += abs(float(box.face_centre(bottom) @ up) - lowest) / SPAN
 
 
+def _stand_on_floor(box: Box, up: Array, floor: float) -> None:
+    """A front face whose foot is hidden a little above the floor most likely goes on down to it."""
+    bottom = box.face_towards(-up)
+    axis, rest, sigma = bottom // 2, float(box.face_centre(bottom) @ up) - floor, float(box.face_sigma.flat[bottom])
+    if bottom < FAR_FACE and box.size_source[axis] == "assumed" and 0 < rest < min(box.size[axis], SPAN * sigma):
+        box.resize(axis, float(box.size[axis]) + rest, sigma, "assumed")
+
+
 def _guess(box: Box, levels: list[Level], room: float, packed: bool, on_floor: float) -> float:
     """Size the third edge from what lies around. Returns the longest that it can be.
 
@@ -178,3 +186,5 @@ def complete_hidden_edges(
     if up is not None:
         for each in fitted:
             _doubt_hidden_foot(each, by_number, up, ground.level)
+            if ground.level is not None:
+                _stand_on_floor(each.box, up, ground.level)

@@ -23,6 +23,8 @@ WEIGHTS = Path(__file__).parent.parent / "models/seams.json"
 # The chance that two pieces are one carton: from which they are in doubt, joined, and joined beyond doubt.
 _DOUBT, _JOIN, _SURE = 0.25, 0.4, 0.7
 _GIVEN = 0.8  # the score that an RoI from elsewhere counts as
+_TAPE = 0.05  # contrast
+_ALONE, _FLAP, _ALIKE, _GROOVE, _TAPED = 0.42, 1.8, 0.8, 0.3, 0.12
 
 
 class Seam(NamedTuple):
@@ -63,6 +65,15 @@ def chances(evidence: Array, weights: dict[str, Array]) -> Array:
     return np.asarray(0.5 + 0.5 * np.tanh(0.5 * (hidden.clip(0) @ weights["second"] + weights["second_bias"])))
 
 
+def _are_flaps(seam: Seam) -> bool:
+    """Two like, long halves that stand alone with no groove between them. Few rendered frames have such a pair, and
+    nearly every real one is the lid of a shipping carton.
+    """
+    line, alone = seam.line, all(part.fit and part.fit.edges.drop > _ALONE for part in seam[:2])
+    shaped = line.shorter > _ALIKE * line.longer and line.width > max(_FLAP * line.shorter, _TAPED)
+    return alone and shaped and line.sunk < _GROOVE
+
+
 def _are_listed(seam: Seam, listed: Array) -> bool:
     """Whether both have `listed` (N, 2) faces, and no longer one would hold the two."""
     if are_among([part.verdict for part in seam[:2] if isinstance(part.verdict, Box)], listed).sum() < 2:
@@ -74,16 +85,19 @@ def _are_listed(seam: Seam, listed: Array) -> bool:
 def join_across_seams(draft: Draft, listed: Array) -> None:
     """The likeliest go first. `listed` (N, 2) are the faces that cartons here are known to have.
 
-    RoIs that were given are overruled only beyond doubt, and the box is then not picked.
+    RoIs that were given are overruled only across tape, and the box is then not picked.
     """
     waiting: list[tuple[float, Seam]] = []
 
     def weigh(seams: list[Seam]) -> None:
         found = chances(np.array([seam.evidence for seam in seams]), _weights()).tolist() if seams else []
+        found = [
+            max(chance, _SURE * (draft.drawn and _are_flaps(seam))) for chance, seam in zip(found, seams, strict=True)
+        ]
         waiting.extend(
             (chance, seam)
             for chance, seam in zip(found, seams, strict=True)
-            if chance > (_DOUBT if draft.drawn else _SURE) and not _are_listed(seam, listed)
+            if chance > _DOUBT and (draft.drawn or seam.line.tape > _TAPE) and not _are_listed(seam, listed)
         )
         waiting.sort(key=lambda entry: entry[0])
 

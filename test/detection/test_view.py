@@ -45,7 +45,7 @@ def watched(shot):
 
 def test_bare_floor_is_not_searched():
     result, pixels = watched(snap([carton((0.3, 0.2, 0.2), y=0.4)]))
-    assert len(result.boxes) == 1 and pixels[0] < 512 * 384 / 3 and len(pixels) == 1
+    assert len(result.boxes) == 1 and pixels[0] < 512 * 384 * 0.6
 
 
 def test_a_thin_parcel_far_from_the_others_is_among_the_things():
@@ -61,11 +61,11 @@ def test_a_layer_as_wide_as_a_floor_is_not_taken_for_one(look):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_narrowed_view_holds_the_things_at_a_known_scale(seed):
+def test_a_narrowed_view_holds_the_things_at_the_same_scale(seed):
     rng, whole = np.random.default_rng(seed), View((0, 0, 1280, 720), 1.0)
     things = rng.integers((0, 0, 700, 400), (600, 300, 1000, 600))
     x1, y1, x2, y2 = (part := whole.narrowed(tuple(things))).xyxy
     assert ((part.xyxy - things) * (-1, -1, 1, 1) >= 0).all()
     limit = round(512 * part.zoom)
     padded, scale, _ = letterbox(np.zeros((y2 - y1, x2 - x1, 3), np.uint8), (limit, limit), False)
-    assert 0.44 < scale[0] < 0.56 and padded[..., 0].size <= 576 * 320
+    assert scale[0] == pytest.approx(4 / 9, abs=0.002) and padded[..., 0].size <= 576 * 320

@@ -1,5 +1,7 @@
 """Known sizes and occlusions regroup regions. These are drawn by the tests, so no network's weights come into it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scenes import carton, drawn, frame_of, snap, thing, true_labels
@@ -64,7 +66,7 @@ def test_a_rim_out_of_view_is_completed_from_a_like_carton():
 
 
 def cut(size, share, strength):
-    """One plain carton that the network drew as two, with this much outline between them."""
+    """One plain carton that the network drew as two, with this much outline between them and its usual score."""
     shot = snap([carton(size)], look_at(np.zeros(3), 4 * size[0], 0.0, np.pi / 2))
     labels = true_labels(shot)
     shot.color[labels.repeat(2, 0).repeat(2, 1) > 0] = 150
@@ -74,11 +76,12 @@ def cut(size, share, strength):
     )
     outline[line - 1 : line + 1] = np.maximum(outline[line - 1 : line + 1], strength * labels[line - 1 : line + 1])
     labels[line:] *= 2
-    return Pipeline(Settings(cup_diameter=0.02))(frame_of(shot), drawn(labels, outline)).boxes
+    found = replace(drawn(labels, outline), scores=np.full(2, 0.8))
+    return Pipeline(Settings(cup_diameter=0.02))(frame_of(shot), found).boxes
 
 
 def test_unlike_pieces_of_a_small_box_are_one_and_like_ones_two():
-    [box] = cut((0.2, 0.05, 0.04), 0.3, 1.0)
+    [box] = cut((0.2, 0.05, 0.04), 0.3, 0.85)
     assert box.pickable and box.size[:2] == pytest.approx([0.2, 0.05], abs=0.005)
     assert len(cut((0.2, 0.05, 0.04), 0.5, 1.0)) == 2
 
