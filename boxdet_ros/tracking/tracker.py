@@ -66,7 +66,7 @@ class Tracker:
     def at(self, frame: Frame) -> "Tracker":
         """A copy to take this frame with, which leaves this one as it is. Time that has gone back resets it."""
         other = copy.copy(self)
-        other._views, other.picks, other.claims = map(copy.copy, (self._views, self.picks, self.claims))
+        other._views, other.picks, other.claims = copy.copy(self._views), copy.copy(self.picks), copy.copy(self.claims)
         if frame.header.stamp_ns < self._stamp_ns - _REWIND_NS:
             other.reset()
         return other

@@ -198,6 +198,6 @@ def test_the_floor_seen_under_a_shelf_is_not_the_support(shelf):
 
 
 def test_a_front_whose_foot_is_hidden_goes_down_to_the_floor():
-    shot = snap([carton((0.2, 0.38, 0.3), 0.3), carton((0.2, 0.6, 0.3), -0.25)], look_at(np.zeros(3), 1.9, 0.0, 0.45))
+    shot = snap([carton((0.2, 0.38, 0.3), 0.3), carton((0.2, 0.6, 0.22), -0.25)], look_at(np.zeros(3), 1.9, 0.0, 0.45))
     behind = max(Pipeline()(frame_of(shot), drawn(true_labels(shot))).boxes, key=lambda box: box.position[0])
     assert behind.size_source[2] == "assumed" and behind.size[2] == pytest.approx(0.3, abs=0.01)
