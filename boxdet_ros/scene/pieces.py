@@ -53,11 +53,7 @@ def _meets(draft: Draft, scrap: Part, other: Part) -> bool:
 
 
 def join_scraps(draft: Draft) -> None:
-    """Print that runs any way leaves pieces that are no cuboids. Each joins a neighbour with which it makes one.
-
-    If that neighbour was a cuboid by itself, the whole is in doubt.
-    """
-    for scrap in [part for part in draft.parts if not part.is_sound]:
-        for other in sorted(draft.parts, key=lambda part: part.is_sound) if scrap in draft.parts else ():
-            if other is not scrap and _meets(draft, scrap, other) and draft.join(other, scrap, float(other.is_sound)):
-                break
+    """Print that runs any way leaves pieces that are no cuboids. Two of those join if together they make one."""
+    for a, b in itertools.permutations([part for part in draft.parts if not part.is_sound], 2):
+        if {a, b} <= {*draft.parts} and _meets(draft, b, a):
+            draft.join(a, b, 0.0)
