@@ -55,7 +55,7 @@ def test_scenes_from_another_renderer(detect, shared):
     )
 
 
-@pytest.mark.parametrize(("model", "right", "wrong_picks"), [("yolo-refb", 0.72, 8), ("rew-yolo", 0.61, 12)])
+@pytest.mark.parametrize(("model", "right", "wrong_picks"), [("yolo-refb", 0.73, 7), ("rew-yolo", 0.63, 12)])
 def test_the_shipped_models_on_all_labelled_frames(detect, shared, model, right, wrong_picks):
     options = ("--model", model, "--config", shared / "rgbd/real/scoring.yaml")
     folders = [f"real/{labels.parent.name}" for labels in shared.glob("rgbd/real/*/labels.json")]

@@ -21,7 +21,7 @@ from boxdet_ros.scene.twins import are_among
 
 WEIGHTS = Path(__file__).parent.parent / "models/seams.json"
 # The chance that two pieces are one carton: from which they are in doubt, joined, and joined beyond doubt.
-_DOUBT, _JOIN, _SURE = 0.28, 0.4, 0.62
+_DOUBT, _JOIN, _SURE = 0.25, 0.4, 0.62
 _GIVEN = 0.8  # the score that an RoI from elsewhere counts as
 _TAPE = 0.05  # contrast
 _ALONE, _FLAP, _ALIKE, _GROOVE, _TAPED = 0.42, 1.8, 0.8, 0.3, 0.12
