@@ -9,7 +9,7 @@ from boxdet_ros.core.validation import Rule, suggestion
 
 Value = TypeVar("Value")
 Numbers = tuple[float, ...]
-PHOTO_SCORE = 0.6
+PHOTO_SCORE = 0.65
 _MAX_CUPS = 512
 # These need a new model or subscription; the others may change between two frames.
 FIXED = ("model", "device", "threads", "inspectors")
