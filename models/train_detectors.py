@@ -34,11 +34,11 @@ from boxdet_ros.training.data.augment import training_window
 from boxdet_ros.training.data.batches import as_batch
 from boxdet_ros.training.loss import Criterion, Target
 from boxdet_ros.training.networks.network import Network
-from boxdet_ros.training.optimizer import Muon, learning_rate
+from boxdet_ros.training.optimizer import adamw, learning_rate
 
 LAYOUTS = {"tote": 7, "table": 5, "pallet": 5, "heap": 3, "belt": 3, "wall": 5, "mixed": 3, "room": 2, "conveyor": 2}
 LAYOUTS |= {"floor": 2, "store": 2, "close": 1, "doorstep": 1}
-IMGSZ, CROP, ROWS, RATE = 512, 320, 128, 0.0015
+IMGSZ, CROP, ROWS, RATE = 512, 320, 128, 0.002
 FRAMES, WINDOWS, PHOTOS = 7, 4, 5  # a load has this many frames, windows of each, and photos
 GPU = torch.cuda.is_available()
 DEVICE, BATCH, KEPT_LOADS, FIRST_LOADS = ("cuda", 64, 2000, 40) if GPU else ("cpu", 8, 20, 1)
@@ -118,7 +118,7 @@ class Learner:
         self.network = network.requires_grad_().to(DEVICE, memory_format=torch.channels_last).train()
         self.average, self.kept, self.count, self.steps = copy.deepcopy(self.network), kept, count, 0
         self.criterion, self.terms = Criterion(network.architecture.wise).to(DEVICE), torch.zeros(6, device=DEVICE)
-        self.optimizer = Muon(network, capturable=GPU)
+        self.optimizer = adamw(network, capturable=GPU)
         for group in self.optimizer.param_groups:
             group["lr"] = torch.zeros((), device=DEVICE)
         self.pairs = [[v for v in m.state_dict().values() if v.is_floating_point()] for m in (self.average, network)]
@@ -138,11 +138,10 @@ class Learner:
             prediction = self.network(images, relief)
         terms = self.criterion(prediction, target, maps)
         terms.sum().backward()
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 10.0, foreach=True)
-        for weights in self.network.parameters():  # a graph cannot skip a step that overflowed
-            if weights.grad is not None:
-                weights.grad.nan_to_num_(0, 0, 0)
-        self.optimizer.advance()
+        norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), 10.0, foreach=True)
+        self.optimizer.grad_scale, self.optimizer.found_inf = None, (~norm.isfinite()).float()
+        self.optimizer.step()
+        self.optimizer.zero_grad()
         self.terms.lerp_(terms.detach().nan_to_num(), 0.02)
         torch._foreach_lerp_(*self.pairs, 0.002)
 
@@ -168,7 +167,7 @@ def main(data: Path, out: Path, seconds: float, names: list[str]) -> None:
     begun, filled = time.time(), 0
     cv2.setNumThreads(0)
     torch.set_num_threads(1)
-    torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = True
+    torch.backends.cudnn.benchmark = True
     first, finished = loads(data, begun + 0.8 * seconds)
     kept = [torch.zeros(KEPT_LOADS * LOAD, *part.shape[1:], dtype=part.dtype, device=DEVICE) for part in first]
     count = torch.zeros((), device=DEVICE)

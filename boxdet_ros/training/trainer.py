@@ -25,7 +25,7 @@ from boxdet_ros.training.data.rehearsal import with_depth
 from boxdet_ros.training.loss import LOSS_NAMES, Criterion, Target
 from boxdet_ros.training.networks.depthwise import speed_up
 from boxdet_ros.training.networks.network import Network, as_detector
-from boxdet_ros.training.optimizer import Muon, learning_rate
+from boxdet_ros.training.optimizer import adamw, learning_rate
 from boxdet_ros.training.ranks import rank, world_size
 
 STATE_FILE = "last.safetensors"
@@ -62,7 +62,7 @@ class Trainer:
         self._together = DistributedDataParallel(self.network) if world_size() > 1 else self.network
         self.average = copy.deepcopy(self.network).eval()
         speed_up(self.network)
-        self.optimizer = Muon(network)
+        self.optimizer = adamw(network)
         self._pairs = [
             [value for value in model.state_dict().values() if value.is_floating_point()]
             for model in (self.average, self.network)
@@ -121,10 +121,11 @@ class Trainer:
             prediction = self._together(*(part.to(self.device) for part in batch.inputs))
         target = Target(*(part.to(self.device) for part in batch.target))
         terms = self.criterion(prediction, target, None if batch.maps is None else batch.maps.to(self.device))
+        self.optimizer.zero_grad()
         terms.sum().backward()  # type: ignore[no-untyped-call]
         if not math.isfinite(torch.nn.utils.clip_grad_norm_(self.network.parameters(), 10.0, foreach=True)):
             raise BoxdetError(f"training diverged at step {self.step}; resume it with a lower --lr")
-        self.optimizer.advance()
+        self.optimizer.step()
         self.step += 1
         # The average spans about a twentieth of the steps so far.
         torch._foreach_lerp_(self._pairs[0], self._pairs[1], max(2e-4, 20 / (20 + self.step)))

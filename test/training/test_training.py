@@ -123,17 +123,6 @@ def test_a_killed_run_resumes_to_the_same_weights(squares, tmp_path, monkeypatch
     )
 
 
-def test_a_run_that_adamw_began_resumes(squares, tmp_path, monkeypatch):
-    samples, recipe = read_source(squares), Recipe(epochs=1, crop=64, batch=5, lr=0.001, seed=0, steps=2)
-    with monkeypatch.context() as patch:
-        patch.setattr("boxdet_ros.training.optimizer._LEAST_RANK", 1 << 20)
-        Trainer(Network(DESIGNS[0]), recipe, tmp_path).fit(samples, [])
-    before = Checkpoint.load(tmp_path / STATE_FILE)
-    resumed = Trainer.resumed(replace(recipe, steps=3), tmp_path, before.design.names, before.design.imgsz)
-    assert all("exp_avg_sq" in state for state in resumed.optimizer.state.values())
-    assert all(value.isfinite().all() for value in resumed.fit(samples, []).state_dict().values()) and resumed.step == 3
-
-
 def test_a_step_in_bfloat16(squares, tmp_path):
     trainer = Trainer(Network(DESIGNS[0]), Recipe(epochs=1, crop=64, batch=10, lr=0.001, seed=0), tmp_path)
     trainer.bfloat16 = True
