@@ -170,7 +170,7 @@ def assert_true_box(frame, rois, shot):
 
 def test_depth_from_another_camera_is_registered():
     solids, color_from_depth, own = (
-        [carton((0.3, 0.25, 0.2), yaw=0.4)],
+        [carton((0.3, 0.25, 0.2), yaw=0.4, look=6)],
         rigid(np.eye(3), (0.05, 0, 0)),
         pinhole(424, 240, 0.5),
     )

@@ -7,7 +7,7 @@ from boxdet_ros.io.files import read_photo, write_image
 from boxdet_ros.training.checkpoint import open_checkpoint
 from boxdet_ros.training.heat import heat_map
 
-SHOT = snap([carton((0.3, 0.25, 0.2), x=0.2, y=0.4, yaw=0.5)])
+SHOT = snap([carton((0.3, 0.25, 0.2), x=0.2, y=0.4, yaw=0.5, look=6)])
 
 
 def test_eval_prints_size_and_rotated_scores_and_draws_errors(boxdet, tmp_path):
