@@ -19,6 +19,7 @@ from boxdet_ros.training.data.targets import region_codes, wanted_maps
 Rng = np.random.Generator
 _SCALES = (0.55, 1.3)  # of the size that the photo would have at inference
 _MOSAIC_SHARE, _TURNED_SHARE, _OCCLUDED_SHARE = 0.12, 0.2, 0.15
+_TURNED_FRAMES = 0.8  # a recording shows its load at one angle, and the next load may lie at any
 _BENT_SHARE = 0.3
 _NO_DEPTH_SHARE, _DARK_SHARE = 0.12, 0.04  # of RGB-D frames, so that one model serves photos and the dark too
 _OCCLUDED_AREA = (0.05, 0.25)
@@ -68,7 +69,7 @@ def occlude(image: Array, box: Array, rng: Rng) -> None:
 
 def _orientation(sample: Sample, rng: Rng) -> Array:
     """A random (2, 2) flip and turn. A plain box says nothing of the outline, so it turns by right angles only."""
-    angle = rng.uniform(-np.pi, np.pi) if rng.random() < _TURNED_SHARE else 0.0
+    angle = rng.uniform(-np.pi, np.pi) if rng.random() < (_TURNED_FRAMES if sample.rgbd else _TURNED_SHARE) else 0.0
     if not sample.faces and len(sample.outlines) < len(sample.xyxy):
         angle = np.round(angle / np.pi) * np.pi / 2
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * (rng.choice([-1, 1]), 1)

@@ -68,8 +68,9 @@ def survey(model: onnx.ModelProto, convolutions: list[onnx.NodeProto], feeds: It
             spread = np.median(x[:, ::2, ::2].std(axis=(1, 2)))
             found.steps.setdefault(name, []).append(255 * float(spread / (np.ptp(x) + 1e-9)))
         for node in convolutions:
-            x = _patches(node, maps[node.input[0]], rng)
-            found.sums[node.name] = np.add(found.sums.get(node.name, 0.0), x.swapaxes(1, 2) @ x, dtype=np.float64)
+            # In 32 bits, the errors of large means would outweigh the covariance of nearly constant inputs.
+            x = _patches(node, maps[node.input[0]], rng).astype(np.float64)
+            found.sums[node.name] = found.sums.get(node.name, 0.0) + x.swapaxes(1, 2) @ x
     return found
 
 

@@ -16,7 +16,7 @@ _CROP = 0.75  # of the input size
 
 @dataclass(frozen=True)
 class Case:
-    """With `from_cartons`, it starts from the carton model and keeps its backbone; otherwise from ImageNet."""
+    """With `from_cartons`, it starts from the carton model and, on photos, keeps its backbone; else from ImageNet."""
 
     from_cartons: bool
     augment: bool
@@ -40,8 +40,10 @@ def paper_f1(scores: Scores) -> float:
 def adapt(start: Checkpoint, case: Case, samples: Sequence[Sample], imgsz: int, steps: int, out: Path) -> Network:
     """Train by one case, or go on with the run in `out`."""
     design = replace(start.design, names=["box"], imgsz=imgsz, outlines=start.design.outlines and case.from_cartons)
-    crop, rate = max(64, round(_CROP * imgsz / 32) * 32), 0.0007 if case.from_cartons else 0.002
-    recipe = Recipe(1, crop, _BATCH, rate, 0, case.augment, case.from_cartons, steps)
+    # Outlines through unfamiliar print take more than a neck can learn, and frames have labels enough for it.
+    frozen = case.from_cartons and not all(sample.rgbd for sample in samples)
+    crop, rate = max(64, round(_CROP * imgsz / 32) * 32), 0.0007 if frozen else 0.0012 if case.from_cartons else 0.002
+    recipe = Recipe(1, crop, _BATCH, rate, 0, case.augment, frozen, steps)
     if (out / STATE_FILE).exists():
         return Trainer.resumed(recipe, out, design.names, imgsz).fit(list(samples), [])
     network = starting_network(design, start if case.from_cartons else None, 0)
