@@ -18,7 +18,7 @@ from boxdet_ros.io.files import read_image
 from boxdet_ros.io.sources.folders import read_folder
 from boxdet_ros.pipeline import Pipeline
 from boxdet_ros.scene.draft import Draft, Part
-from boxdet_ros.scene.seams import chances, find_seams
+from boxdet_ros.scene.seams import all_seams, chances
 
 HIDDEN, STEPS, DECAY, MOSTLY = 16, 500, 1e-3, 0.7
 SMALL, PRINT_WEIGHT = 0.14, 4.0  # real print splits a small box far more often than rendered print does
@@ -40,7 +40,7 @@ def examples(folder: Path, pipeline: Pipeline) -> Iterator[list[float]]:
     for frame in read_folder(folder, 0):
         if isinstance(frame, Frame) and len(found := pipeline.detect(frame)) > 1:
             draft, cartons = Draft(frame, found), read_image(folder / f"{frame.header.name}_regions.png") >> 3
-            seams = [seam for i, part in enumerate(draft.parts) for seam in find_seams(draft, part, draft.parts[:i])]
+            seams = all_seams(draft)
             for seam in seams:
                 if all(owners := [carton_of(part, draft, cartons) for part in seam[:2]]):
                     yield [owners[0] == owners[1], len(seams) ** -0.5, *seam.evidence]

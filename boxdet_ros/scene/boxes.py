@@ -46,8 +46,8 @@ def fit_boxes(
     join_across_seams(draft, np.vstack([listed, learned]))
     if draft.drawn:
         join_scraps(draft)
-    if revise and draft.drawn:
-        revise(draft)
+        if revise:
+            revise(draft)
     boxes = [part.verdict for part in draft.parts if isinstance(part.verdict, Box)]
     known = np.vstack([listed if len(listed) or not draft.drawn else repeated_faces(boxes), learned])
     tile_surfaces(draft, known, firm=only or len(listed) > 0)

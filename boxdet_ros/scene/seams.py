@@ -54,6 +54,11 @@ def find_seams(draft: Draft, part: Part, others: Sequence[Part]) -> Iterator[Sea
                 yield Seam(other, part, line, [*line, *more, *unsure])
 
 
+def all_seams(draft: Draft) -> list[Seam]:
+    """Between each two parts, once."""
+    return [seam for i, part in enumerate(draft.parts) for seam in find_seams(draft, part, draft.parts[:i])]
+
+
 @cache
 def _weights() -> dict[str, Array]:
     return {name: np.array(values) for name, values in json.loads(WEIGHTS.read_bytes()).items()}
@@ -101,7 +106,7 @@ def join_across_seams(draft: Draft, listed: Array) -> None:
         )
         waiting.sort(key=lambda entry: entry[0])
 
-    weigh([seam for i, part in enumerate(draft.parts) for seam in find_seams(draft, part, draft.parts[:i])])
+    weigh(all_seams(draft))
     while waiting:
         chance, (a, b, _, _) = waiting.pop()
         if not {a, b} <= {*draft.parts}:

@@ -17,10 +17,10 @@ from boxdet_ros.fit.model import MAIN_FACE
 from boxdet_ros.scene.draft import Draft
 from boxdet_ros.scene.evidence import face_states
 from boxdet_ros.scene.space import View
+from boxdet_ros.tracking.picks import face_margin
 from boxdet_ros.tracking.vanished import pose_of
 
 _PARALLEL = 0.97
-_THINNEST = 0.012
 _SAME, _SHARED = 0.75, 0.5  # overlap of two faces, over their union; and over the smaller
 _CHANGED = 0.12  # of a face
 _MOST_VOTES, _LEAD = 8.0, 1.7  # a reading needs this many times the votes of its rivals
@@ -46,7 +46,7 @@ class Claims:
         """Count the votes of a look's parts, and doubt those that lack a majority."""
         boxes = {part: part.verdict for part in draft.parts if isinstance(part.verdict, Box)}
         boxes = {part: box for part, box in boxes.items() if "assumed" not in box.size_source[:2]}
-        frame, parts, margins = draft.frame, list(boxes), np.array([_margin(box) for box in boxes.values()])
+        frame, parts, margins = draft.frame, list(boxes), np.array([face_margin(box) for box in boxes.values()])
         solids, there = carried(as_solids([*boxes.values()]), pose_of(frame)), _shows(frame, self.solids, self.margins)
         old, old_votes = self.solids[there], self.votes[there]
         same, clash = _compare(solids, old, margins)
@@ -62,10 +62,6 @@ class Claims:
         self.solids, self.margins = np.concatenate([solids, old[kept]]), np.r_[margins, self.margins[there][kept]]
         self.votes = np.r_[votes.clip(max=_MOST_VOTES), old_votes[kept] - _FADING]
         self.frame, self.wary = frame, False
-
-
-def _margin(box: Box) -> float:
-    return max(_THINNEST, 1.5 * box.tolerance)
 
 
 def _shows(frame: Frame, solids: Array, margins: Array) -> Array:

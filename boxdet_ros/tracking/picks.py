@@ -52,10 +52,15 @@ def is_sparse(interval_ns: int) -> bool:
     return not _UNSTAMPED_NS < abs(interval_ns) < _REST_NS
 
 
+def face_margin(box: Box) -> float:
+    """How far depth may lie from a box's main face while that is still there."""
+    return max(_THINNEST, 1.5 * box.tolerance)
+
+
 def _states(frame: Frame, boxes: list[Box], solids: Array) -> FaceStates:
     """Of the boxes' main faces, whose (N, 5, 3) `solids` are in the fixed frame."""
     faces = np.array([box.main_face for box in boxes], np.int64)
-    margins = np.array([max(_THINNEST, 1.5 * box.tolerance) for box in boxes])
+    margins = np.array([face_margin(box) for box in boxes])
     return face_states(View.of(frame), carried(solids.reshape(-1, 5, 3), invert(pose_of(frame))), faces, margins)
 
 
