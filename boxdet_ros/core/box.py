@@ -10,6 +10,7 @@ from boxdet_ros.core.transform import CORNER_SIGNS
 
 Source = Literal["measured", "support", "catalogue", "learned", "assumed"]
 BOTTOM, TOP = 4, 5  # faces, once the axes are settled so that z is up
+_NORMALS = np.kron(np.eye(3), [-1, 1])  # a column for each face
 _MUTABLE = (list, np.ndarray)
 
 
@@ -115,16 +116,18 @@ class Box:
         second = 2 * (3 - a - c) + (first + third + ((c + 1) % 3 == a)) % 2
         faces = (first, second, third)
         order = [face // 2 for face in faces]
-        self.rotation = self.rotation[:, order] * [2 * (face % 2) - 1 for face in faces]
-        self.size, self.size_source = self.size[order], [self.size_source[axis] for axis in order]
-        self.face_sigma = self.face_sigma.ravel()[np.array([[face ^ 1, face] for face in faces])]
+        self.rotation = self.rotation @ _NORMALS.take(faces, axis=1)
+        self.size, self.size_source = self.size.take(order), [self.size_source[axis] for axis in order]
+        self.face_sigma = self.face_sigma.take([first ^ 1, first, second ^ 1, second, third ^ 1, third]).reshape(3, 2)
         axis = order.index(self.main_face // 2)
         self.main_face = 2 * axis + (faces[axis] == self.main_face)
 
     def face_towards(self, direction: Array, but_axis: int = -1) -> int:
         """The face whose normal is nearest to a direction, leaving out one axis if asked."""
         along = (direction @ self.rotation).tolist()
-        axis = max((axis for axis in range(3) if axis != but_axis), key=lambda axis: abs(along[axis]))
+        nearness = [abs(along[0]), abs(along[1]), abs(along[2]), 0.0]
+        nearness[but_axis] = -1.0
+        axis = nearness.index(max(nearness))
         return 2 * axis + int(along[axis] > 0)
 
     def moved(self, transform: Array) -> "Box":

@@ -33,5 +33,5 @@ def network_inputs(
     offset = offset - scale * (x1, y1)
     if depth is None:
         return [padded, no_relief(padded.shape)], scale, offset
-    depth_from_input = np.c_[np.diag(1 / scale), (0.5 - offset) / scale - 0.5]
+    depth_from_input = np.column_stack([np.diag(1 / scale), (0.5 - offset) / scale - 0.5])
     return [padded, encode_relief(*depth, depth_from_input, padded.shape)], scale, offset

@@ -1,5 +1,6 @@
 """Both heads' answers as one: the outline head says where cartons end, and the box head how sure each one is."""
 
+import cv2
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
@@ -12,7 +13,7 @@ _MIN_CELLS = 24
 
 def as_regions(logits: Array, boxes: Detections, origin_px: tuple[float, float]) -> Detections:
     """A detection for each region, best first, in input pixels. `logits` (4, h, w) are those of `Maps`."""
-    maps, cell_px = Maps(*(0.5 + 0.5 * np.tanh(0.5 * logits))), (float(CELL_PX),) * 2
+    maps, cell_px = Maps(*(1 / (1 + cv2.exp(-layer)) for layer in logits)), (float(CELL_PX),) * 2
     basins = find_basins(maps, (boxes.xyxy - origin_px * 2) / CELL_PX, boxes.scores)
     numbers = np.flatnonzero(basins.cells >= _MIN_CELLS)
     xyxy = basins.xyxy[numbers] * CELL_PX + origin_px * 2

@@ -33,4 +33,6 @@ def decode(xywh: Array, rows: Array) -> Array:
     vectors = np.where(rows[:, 16:] > 0, rows[:, 8:16], rows[:, :8]).reshape(-1, 4, 2) * xywh[:, None, 2:] / 2
     arrows = vectors[..., 0] + 1j * vectors[..., 1]
     across, down = arrows[:, 0] - arrows[:, 2], arrows[:, 1] - arrows[:, 3]
-    return np.c_[xywh[:, :2] + vectors.mean(axis=1), np.abs(across), np.abs(down), np.angle(across - 1j * down)]
+    return np.column_stack(
+        [xywh[:, :2] + vectors.mean(axis=1), np.abs(across), np.abs(down), np.angle(across - 1j * down)]
+    )

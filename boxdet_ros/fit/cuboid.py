@@ -8,10 +8,10 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.detections import Regions
 from boxdet_ros.core.jit import compiled
-from boxdet_ros.core.pixels import quantile
+from boxdet_ros.core.pixels import Vector, quantile
 from boxdet_ros.fit.edges import STATIONS, read_edge
 from boxdet_ros.fit.marks import CUT, HIDDEN, UNDRAWN, find_marks
-from boxdet_ros.fit.model import FAR_FACE, MAIN_FACE, Cuboid, outward
+from boxdet_ros.fit.model import FAR_FACE, MAIN_FACE, Cuboid, outward, to_camera, within
 from boxdet_ros.fit.plane import MIN_SAMPLES, Plane, Window, main_plane, sample_region
 from boxdet_ros.fit.solver import improve, no_readings, read_depth, read_marks
 from boxdet_ros.fit.start import first_cuboid
@@ -24,21 +24,18 @@ _OUTLINE_DOUBT_CELLS, _ROI_DOUBT_PX = 1.2, 5.0
 
 
 class Fit(NamedTuple):
-    """See `solver.improve` for the `covariance`. `lined` (4,) is whether colour shows each edge of the main face."""
+    """`middle` is that of the main face, in the camera frame. See `solver.improve` for the `covariance`. `lined` (4,)
+    is whether colour shows each edge of the main face.
+    """
 
     cuboid: Cuboid
+    middle: Vector
     covariance: Array
     plane: Plane
     lined: Array
     edges: Edges
     surface: Surface
     foot: Foot
-
-    @property
-    def middle(self) -> Array:
-        """(3,) of the main face, in the camera frame."""
-        left, right, top, bottom, _, level = self.cuboid.faces.tolist()
-        return np.array([(left + right) / 2, (top + bottom) / 2, level]) @ self.cuboid.axes
 
     @property
     def area(self) -> float:
@@ -94,6 +91,7 @@ def fit_region(depth: Array, color: Array, k: Pinhole, regions: Regions, number:
     covariance = improve(cuboid, readings, 4.0)
     return Fit(
         cuboid,
+        to_camera(cuboid, within(cuboid, 0.5, 0.5, 1.0)),
         covariance,
         plane,
         lined,

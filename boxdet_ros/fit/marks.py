@@ -139,7 +139,7 @@ def find_marks(depth: Array, k: Pinhole, regions: Regions, number: int, window: 
                     due[way] += share
                     if due[way] >= 1 and count < most:
                         _mark_rim(depth, k, regions, plane, i, j, di, dj, marks, count)
-                        due[way], count = due[way] % 1, count + 1
+                        due[way], count = due[way] - int(due[way]), count + 1
             here = float(regions.crease[j, i])
             if here > _FOLDED and count < most:
                 left, right = _value(regions.crease, j, i - 1), _value(regions.crease, j, i + 1)
@@ -154,7 +154,7 @@ def find_marks(depth: Array, k: Pinhole, regions: Regions, number: int, window: 
                     set_row(marks.sight, count, ray(k, u, v))
                     slack = 2 * plane.tolerance + regions.cell_px[0] * point[2] / k[0]
                     marks.on_main[count] = point[2] == 0 or dot(plane.normal, point) - plane.offset > -slack
-                    marks.kind[count], due[4], count = CREASE, due[4] % 1, count + 1
+                    marks.kind[count], due[4], count = CREASE, due[4] - int(due[4]), count + 1
     return Marks(
         marks.sight[:count], marks.kind[:count], marks.on_main[:count], marks.beyond[:count], marks.neighbour[:count]
     )

@@ -48,9 +48,9 @@ def sample_region(depth: Array, k: Pinhole, regions: Regions, number: int, windo
     points, bends, count, bent = np.empty((2 * _SAMPLES, 3)), np.empty(2 * _SAMPLES), 0, 0
     for j in range(int((window[3] - window[1]) * down / step)):
         v = regions.origin_px[1] + window[1] * down + (j + 0.5) * step
+        shift = j * 0.618 - int(j * 0.618)  # so that a narrow face cannot fall between two columns
         for i in range(int((window[2] - window[0]) * across / step)):
-            # Each row is shifted, so that a narrow face cannot fall between two columns.
-            u = regions.origin_px[0] + window[0] * across + (i + j * 0.618 % 1) * step
+            u = regions.origin_px[0] + window[0] * across + (i + shift) * step
             if (
                 count == len(points)
                 or label_at(regions, u - across, v) != number

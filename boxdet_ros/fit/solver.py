@@ -56,14 +56,14 @@ def no_readings(count: int) -> Readings:
 @compiled
 def read_depth(cuboid: Cuboid, points: Array, plane: Plane, pixel: float, readings: Readings, start: int) -> None:
     """Give each point to the face that it is nearest to. `pixel` is the size of one there."""
+    on_main, weight = math.hypot(plane.noise, 0.0005), min(1.0, _DEPTH_READINGS / len(points))
+    on_side = math.hypot(on_main, 0.7 * pixel)
     for n in range(len(points)):
         face, _, other = nearest_face(cuboid, to_local(cuboid, row(points, n)))
-        cosine = facing(cuboid, face)
         set_row(readings.vector, start + n, row(points, n))
-        readings.face[start + n] = face
-        readings.sigma[start + n] = math.sqrt(plane.noise**2 + 0.0005**2 + (face != MAIN_FACE) * (0.7 * pixel) ** 2)
-        clear = other < -_ROUNDING_PX * pixel and (face == MAIN_FACE or cosine > MIN_FACING)
-        readings.weight[start + n] = clear * min(1.0, _DEPTH_READINGS / len(points))
+        readings.face[start + n], readings.sigma[start + n] = face, on_main if face == MAIN_FACE else on_side
+        clear = other < -_ROUNDING_PX * pixel and (face == MAIN_FACE or facing(cuboid, face) > MIN_FACING)
+        readings.weight[start + n] = clear * weight
 
 
 @compiled_inline
@@ -106,47 +106,61 @@ def _invert(matrix: Array) -> None:
                     matrix[i, j] -= factor * matrix[p, j]
 
 
+@compiled_inline
+def _pull(normal: Array, right: Array, face: int, slope: float, turn: Vector, weight: float, miss: float) -> None:
+    """Add a reading's terms for one face."""
+    line = 3 + face
+    set_row(normal, line, moved(row(normal, line), turn, weight * slope))
+    normal[line, line] += weight * slope * slope
+    right[line] += weight * slope * miss
+
+
 @compiled
 def improve(cuboid: Cuboid, readings: Readings, softness: float) -> Array:
     """One step, in place. A reading that misses by `softness` sigmas counts for a quarter.
 
-    Returns the (9, 9) covariance of turns about the cuboid's own axes, and of its faces.
+    Returns the (9, 9) covariance of turns about the camera's axes, and of the faces.
     """
     normal, right, centre = np.zeros((9, 9)), np.zeros(9), within(cuboid, 0.5, 0.5, 0.5)
-    for i in range(9):
-        normal[i, i] = 1 / (_LOOSE_ANGLE if i < 3 else _LOOSE_FACE) ** 2
+    pivot, by_x = to_camera(cuboid, centre), (0.0, 0.0, 0.0)
+    by_y = by_z = by_miss = by_x
     for n in range(len(readings.face)):
         if readings.weight[n] == 0:
             continue
-        face, end, seen = readings.face[n], readings.end[n], to_local(cuboid, row(readings.vector, n))
-        a, b = face // 2, end // 2
-        if end == NO_FACE:
-            end, by_face, by_end = face, 1.0, 0.0
-            miss, point = seen[a] - cuboid.faces[face], scaled(seen, cuboid.faces[face] / seen[a])
-        else:
-            length = math.sqrt(seen[a] ** 2 + seen[b] ** 2)
-            (miss, point), by_face, by_end = pass_edge(cuboid, face, end, seen), -seen[b] / length, seen[a] / length
-        push = (
-            by_face * (a == 0) + by_end * (b == 0),
-            by_face * (a == 1) + by_end * (b == 1),
-            by_face * (a == 2) + by_end * (b == 2),
-        )
-        turn = cross(moved(point, centre, -1.0), push)
-        slopes, columns = (turn[0], turn[1], turn[2], by_face, by_end), (0, 1, 2, 3 + face, 3 + end)
-        weight = readings.weight[n] / readings.sigma[n] ** 2 / (1 + (miss / (softness * readings.sigma[n])) ** 2) ** 2
-        if weight > 0:
-            for i in range(5):
-                right[columns[i]] += weight * slopes[i] * miss
-                for j in range(5):
-                    normal[columns[i], columns[j]] += weight * slopes[i] * slopes[j]
+        face, end, seen = readings.face[n], readings.end[n], row(readings.vector, n)
+        push, level, by_face, by_end = row(cuboid.axes, face >> 1), cuboid.faces[face], 1.0, 0.0
+        a = dot(push, seen)
+        miss, reach = a - level, level / a
+        if end != NO_FACE:
+            other, edge = row(cuboid.axes, end >> 1), cuboid.faces[end]
+            b = dot(other, seen)
+            inverse = 1 / math.sqrt(a * a + b * b)
+            miss, reach = (b * level - a * edge) * inverse, (a * level + b * edge) * inverse * inverse
+            by_face, by_end = -b * inverse, a * inverse
+            push = moved(scaled(push, by_face), other, by_end)
+        turn, sigma = cross(moved(scaled(seen, reach), pivot, -1.0), push), readings.sigma[n]
+        weight = readings.weight[n] * (sigma / (sigma * sigma + (miss / softness) ** 2)) ** 2
+        if weight > 0 and math.isfinite(reach):
+            by_x, by_y = moved(by_x, turn, weight * turn[0]), moved(by_y, turn, weight * turn[1])
+            by_z, by_miss = moved(by_z, turn, weight * turn[2]), moved(by_miss, turn, weight * miss)
+            _pull(normal, right, face, by_face, turn, weight, miss)
+            if end != NO_FACE:
+                _pull(normal, right, end, by_end, turn, weight, miss)
+                normal[3 + max(face, end), 3 + min(face, end)] += weight * by_face * by_end
+    for i, turns in enumerate((by_x, by_y, by_z)):
+        set_row(normal, i, turns)
+        right[i] = by_miss[i]
+    for i in range(9):
+        normal[i, i] += 1 / (_LOOSE_ANGLE if i < 3 else _LOOSE_FACE) ** 2
+        for j in range(i):
+            normal[j, i] = normal[i, j]
     _invert(normal)
     change = np.zeros(9)
     for i in range(9):
         for j in range(9):
             change[i] += normal[i, j] * right[j]
 
-    pivot, turn = to_camera(cuboid, centre), to_camera(cuboid, (change[0], change[1], change[2]))
-    x, z = row(cuboid.axes, 0), row(cuboid.axes, 2)
+    x, z, turn = row(cuboid.axes, 0), row(cuboid.axes, 2), (change[0], change[1], change[2])
     z = unit(moved(z, cross(turn, z), 1.0))
     y = unit(cross(z, moved(x, cross(turn, x), 1.0)))
     for axis, direction in enumerate((cross(y, z), y, z)):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.core.jit import compiled
+from boxdet_ros.core.jit import compiled, compiled_inline
 from boxdet_ros.core.pixels import cross, dot, moved, quantile, row, scaled, set_row, unit
 from boxdet_ros.fit.marks import CREASE, CUT, HIDDEN, UNDRAWN, Marks
 from boxdet_ros.fit.model import FAR_FACE, MAIN_FACE, Cuboid, outward, to_local
@@ -18,6 +18,14 @@ _MIN_SIDE_MARKS = 6
 _EDGE_ON = 0.06  # a side seen at a smaller angle says nothing of its length
 
 
+@compiled_inline
+def _vote(strips: Array, along: float, vote: float) -> None:
+    place = min(max(along + _BINS / 2, 0.0), _BINS - 0.01)
+    i = int(place)
+    strips[np.uintp(i)] += vote * (i + 1 - place)
+    strips[np.uintp(i + 1)] += vote * (place - i)
+
+
 @compiled
 def _direction(x: Array, y: Array, votes: Array, width: float) -> float:
     """The angle at which most points line up, along or across, in strips of this `width`."""
@@ -27,10 +35,8 @@ def _direction(x: Array, y: Array, votes: Array, width: float) -> float:
         cosine, sine = math.cos(turn) / width, math.sin(turn) / width
         strips[:] = 0.0
         for n in range(len(x)):
-            for way, along in enumerate((cosine * x[n] + sine * y[n], cosine * y[n] - sine * x[n])):
-                place = min(max(along + _BINS / 2, 0.0), _BINS - 0.01)
-                strips[way, int(place)] += votes[n] * (1 - place % 1)
-                strips[way, int(place) + 1] += votes[n] * (place % 1)
+            _vote(strips[0], cosine * x[n] + sine * y[n], votes[n])
+            _vote(strips[1], cosine * y[n] - sine * x[n], votes[n])
         score = 0.0
         for i in range(_BINS):
             score += (strips[0, i] + strips[0, i + 1]) ** 2 + (strips[1, i] + strips[1, i + 1]) ** 2

@@ -20,13 +20,13 @@ _MAX_ROUNDNESS = 1.12
 # How far a sound carton's face may bulge: a share of its shorter side, and for the sensor's waves one of its distance.
 _SAG, _WAVES = 0.018, 0.0028
 # What least squares cannot see: rounded edges, and errors of calibration and of depth scale.
-_EDGE_BIAS_PX, _DEPTH_BIAS, _ANGLE_BIAS = 0.9, 0.0004, math.radians(0.08)
+_EDGE_BIAS_PX, _DEPTH_BIAS, _TURN_BIAS = 0.9, 0.0004, math.radians(0.08) ** 2 * np.eye(3)
 
 
 def misfits(fit: Fit, shorter_side: float) -> dict[Reason, float]:
     """How far the fit is from a cuboid in each way, where 1 is the limit."""
     surface, edges = fit.surface, fit.edges
-    waves = min(0.5 * fit.plane.tolerance, _WAVES * float(fit.middle[2]))
+    waves = min(0.5 * fit.plane.tolerance, _WAVES * fit.middle[2])
     unfilled = (surface.through + surface.foreign) / _MAX_UNFILLED
     return {
         Reason.CURVED: abs(surface.bulge) / (waves + _SAG * shorter_side),
@@ -47,24 +47,21 @@ def judge(fit: Fit, camera: Camera, label: str, score: float, roi: list[float], 
         return Reason.TOO_LARGE
     if min(sides[:2]) < _MIN_SIDE:
         return Reason.TOO_THIN
-    fault, misfit = max(misfits(fit, min(sides[:2])).items(), key=lambda entry: entry[1])
-    misfit *= strictness
-    if misfit > _REJECTED:
-        return fault
-    seen, cut = (edges.seen + edges.undrawn * fit.lined > _SEEN).tolist(), (edges.cut > 0).tolist()
+    faults = misfits(fit, min(sides[:2]))
+    if (misfit := strictness * max(faults.values())) > _REJECTED:
+        return max(faults, key=faults.__getitem__)
+    seen = (edges.seen + edges.undrawn * fit.lined > _SEEN).tolist()
     if sum(seen) < 2 and edges.traced.min() < _TRACED:
         return Reason.NO_EDGES
 
-    z = float(position[2])
-    pixel, hidden = z / camera.fx, (edges.hidden + edges.cut > edges.undrawn).tolist()
-    biases = [_EDGE_BIAS_PX * pixel * (1 + 3 * (misfit > 1))] * 5 + [_DEPTH_BIAS * z]
+    z = position.item(2)
+    biases = [_EDGE_BIAS_PX * z / camera.fx * (1 + 3 * (misfit > 1))] * 5 + [_DEPTH_BIAS * z]
     sigma = np.sqrt(fit.covariance.diagonal()[3:] + np.square(biases))
-    for face in range(4):
-        if not seen[face]:
-            sigma[face] = 0.5 * max(sides[:2]) if hidden[face] else 0.06 * sides[face // 2]
+    unseen = [face for face in range(4) if not seen[face]]
+    for face in unseen:
+        hidden = edges.hidden[face] + edges.cut[face] > edges.undrawn[face]
+        sigma[face] = 0.5 * max(sides[:2]) if hidden else 0.06 * sides[face // 2]
     sources: list[Source] = ["measured" if seen[face] and seen[face + 1] else "assumed" for face in (0, 2)]
-    turns = axes.T @ fit.covariance[:3, :3] @ axes
-    turns.flat[::4] += _ANGLE_BIAS**2
     box = Box(
         label,
         score,
@@ -74,11 +71,11 @@ def judge(fit: Fit, camera: Camera, label: str, score: float, roi: list[float], 
         size,
         [*sources, "assumed"],
         sigma.reshape(3, 2),
-        turns,
+        fit.covariance[:3, :3] + _TURN_BIAS,
         MAIN_FACE,
         fit.plane.tolerance,
     )
-    if any(cut[face] and not seen[face] for face in range(4)):
+    if any(edges.cut[face] > 0 for face in unseen):
         box.reasons.append(Reason.CUT_BY_BORDER)
     if misfit > 1:
         box.reasons.append(Reason.POOR_FIT)

@@ -14,6 +14,7 @@ _MAX_UNKNOWN_M3 = 0.03**3
 # An edge is known if its sigma is under a length, or under a share of the edge. A cup goes on a patch that was seen,
 # and the edges only centre it; hands go where the edges say that the sides are.
 _KNOWN, CUP_SHARE, HAND_SHARE = 0.012, 0.25, 0.1
+_ALONG = ((1, 2), (0, 2), (0, 1))
 
 Corners = tuple[list[float], list[float]]
 
@@ -26,7 +27,8 @@ def in_doubt(box: Box, axis: int, share: float) -> bool:
 
 def sides_of(box: Box, face: int) -> list[int]:
     """The axes along a face, the longer first."""
-    return sorted((axis for axis in range(3) if axis != face // 2), key=lambda axis: -box.size[axis])
+    a, b = _ALONG[face // 2]
+    return [a, b] if box.size.item(a) >= box.size.item(b) else [b, a]
 
 
 def grasp_on(box: Box, face: int, position: Array, quality: float, cups: tuple[int, ...] = ()) -> Grasp:
@@ -36,7 +38,7 @@ def grasp_on(box: Box, face: int, position: Array, quality: float, cups: tuple[i
     inward = 1 - 2 * (face % 2)
     return Grasp(
         position,
-        box.rotation[:, [a, 3 - a - c, c]] * (1, inward if (c + 1) % 3 == a else -inward, inward),
+        box.rotation.take((a, 3 - a - c, c), axis=1) * (1, inward if (c + 1) % 3 == a else -inward, inward),
         quality,
         cups,
     )

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -170,7 +169,11 @@ def suction(space: Space, box: Box, solids: Array, i: int, up: Array, settings: 
         found = _plate(space.view, [(box, solids[i])], face, np.delete(solids, i, 0), up, settings)
     else:
         found = _one_cup(space, box, solids, i, face, settings.cup_diameter / 2)
-    return found if isinstance(found, Reason) else [replace(found, quality=found.quality * seen)]
+    return (
+        found
+        if isinstance(found, Reason)
+        else [Grasp(found.position, found.rotation, found.quality * seen, found.cups)]
+    )
 
 
 def _rows(boxes: list[Box], i: int, most: int) -> list[list[int]]:

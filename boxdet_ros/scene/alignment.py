@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.arrays import Array, median
 from boxdet_ros.core.jit import compiled, compiled_inline
 from boxdet_ros.core.pixels import colour_at, contrast
 from boxdet_ros.scene.space import View
@@ -56,13 +56,13 @@ def _offset(votes: Array, counts: Array) -> int:
     shares = votes / counts[:, None, None]
     in_place = shares[..., _REACH - _ALLOWED : _REACH + _ALLOWED + 1].max(axis=2).min(axis=0)
     # A cast shadow and a seam may both be stronger than the outline, which is then still there at a lower contrast.
-    if (in_place > np.maximum(_CLEAR, _CLEARER * np.median(shares, axis=(0, 2)) + _CLEAR / 2)).any():
+    if (in_place > np.maximum(_CLEAR, _CLEARER * median(np.hstack([*shares]).T) + _CLEAR / 2)).any():
         return 0
     # Fattening moves the two sides apart.
     both = np.maximum(np.maximum(shares[..., :-2], shares[..., 2:]), shares[..., 1:-1]).min(axis=0)
     clear = both > np.maximum(_CLEAR, _CLEARER * in_place)[:, None]
     weights = (both * clear).sum(axis=0)
-    return round(float(np.median(np.flatnonzero(weights == weights.max())))) + 1 - _REACH if clear.any() else 0
+    return round(float(median(np.flatnonzero(weights == weights.max())))) + 1 - _REACH if clear.any() else 0
 
 
 def colour_offset_px(view: View) -> tuple[int, int]:

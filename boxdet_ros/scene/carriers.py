@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.arrays import Array, median
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.frame import Frame
 from boxdet_ros.core.surface import Surface
@@ -41,7 +41,7 @@ def find_pallet(frame: Frame, cloud: Cloud, over: Overhead, ground: Ground, boxe
     deck = over.level & (heights > DECK_HEIGHTS[0]) & (heights < DECK_HEIGHTS[1])
     if ground.floor is None or np.count_nonzero(deck) * over.cell**2 < _MIN_DECK_M2 / 3:  # boards' edges have no normal
         return None
-    top = float(np.median(heights[deck]))
+    top = float(median(heights[deck]))
     boards = (over.free & (np.abs(heights - top) < over.margin)).view(np.uint8)
     _, labels, pieces, _ = cv2.connectedComponentsWithStats(boards)
     long = np.flatnonzero(pieces[1:, 2:4].max(axis=1, initial=0) * over.cell > (1 if boxes else 3) * _MAX_BOARD) + 1

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.arrays import Array, median
 from boxdet_ros.core.box import Box
 from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.surface import Surface
@@ -53,7 +53,7 @@ class Ground:
 def _carrying_plane(planes: list[Plane], boxes: list[Box]) -> Array | None:
     """The normal of the one plane that the boxes can be standing on."""
     rotations = np.array([box.rotation for box in boxes])
-    square = [plane for plane in planes if np.median(np.abs(plane.normal @ rotations).max(axis=1)) > _EXACT]
+    square = [plane for plane in planes if median(np.abs(plane.normal @ rotations).max(axis=1)) > _EXACT]
     corners = np.concatenate([box.corners for box in boxes])
     tests = [
         [plane.normal for plane in square if np.abs(corners @ plane.normal - plane.offset).min() < reach]
@@ -70,14 +70,14 @@ def find_ground(cloud: Cloud, boxes: list[Box], gravity_up: Array | None, rough_
     """Up comes from TF; else from a plane or the boxes near the rough up; else from what the boxes stand on."""
     found = large_planes(cloud.points[1::3, 1::3], cloud.owners[1::3, 1::3] < 0, _PLANES, _MIN_SHARE)
     faces = np.array([box.face_centre(box.main_face) for box in boxes])
-    planes = [plane for plane in found if not boxes or np.median(faces @ plane.normal) - plane.offset > _BEHIND]
+    planes = [plane for plane in found if not boxes or median(faces @ plane.normal) - plane.offset > _BEHIND]
     up = gravity_up
     if up is None and rough_up is not None:
         rough = rough_up / np.linalg.norm(rough_up)
         up = next((plane.normal for plane in planes if plane.normal @ rough > _ROUGH), None)
         if up is None:
             tops = [top for box in boxes if (top := box.normal(box.face_towards(rough))) @ rough > _ROUGH]
-            up = np.median(tops, axis=0) if tops else rough
+            up = median(tops) if tops else rough
             up = up / np.linalg.norm(up)
     elif up is None:
         up = _carrying_plane(planes, boxes) if boxes else next((plane.normal for plane in planes), None)

@@ -67,23 +67,22 @@ def _ends_at_foot(each: Fitted, neighbour: Box | None, levels: list[Level]) -> b
     return support is None or support.drop < box.size[2] + 3 * (box.tolerance + box.face_sigma[2, 0])
 
 
-def _doubt_hidden_foot(each: Fitted, by_number: dict[int, Box], up: Array, floor: float | None) -> None:
-    """A front face that ends on the top of a carton may stand on it, or go on down behind it."""
+def _complete_foot(each: Fitted, by_number: dict[int, Box], up: Array, floor: float | None) -> None:
+    """A front face that ends on the top of a carton may stand on it, or go on down behind it. If its foot is hidden a
+    little above the floor, it most likely goes on down to that.
+    """
     box = each.box
-    bottom = box.face_towards(-up)
-    other = by_number.get(int(each.fit.edges.against[bottom])) if bottom < FAR_FACE else None
+    if (bottom := box.face_towards(-up)) >= FAR_FACE:
+        return
+    axis, foot = bottom // 2, float(box.face_centre(bottom) @ up)
+    other = by_number.get(int(each.fit.edges.against[bottom]))
     if other is not None and not _reaches_under(other, box, MAIN_FACE):
         lowest = float((other.corners @ up).min()) if floor is None else floor
-        box.size_source[bottom // 2] = "assumed"
-        box.face_sigma.flat[bottom] += abs(float(box.face_centre(bottom) @ up) - lowest) / SPAN
-
-
-def _stand_on_floor(box: Box, up: Array, floor: float) -> None:
-    """A front face whose foot is hidden a little above the floor most likely goes on down to it."""
-    bottom = box.face_towards(-up)
-    axis, rest, sigma = bottom // 2, float(box.face_centre(bottom) @ up) - floor, float(box.face_sigma.flat[bottom])
-    if bottom < FAR_FACE and box.size_source[axis] == "assumed" and 0 < rest < min(box.size[axis], SPAN * sigma):
-        box.resize(axis, float(box.size[axis]) + rest, sigma, "assumed")
+        box.size_source[axis] = "assumed"
+        box.face_sigma.flat[bottom] += abs(foot - lowest) / SPAN
+    size, sigma = float(box.size[axis]), float(box.face_sigma.flat[bottom])
+    if floor is not None and box.size_source[axis] == "assumed" and 0 < foot - floor < min(size, SPAN * sigma):
+        box.resize(axis, size + foot - floor, sigma, "assumed")
 
 
 def _guess(box: Box, levels: list[Level], room: float, packed: bool, on_floor: float) -> float:
@@ -116,7 +115,9 @@ def _guess(box: Box, levels: list[Level], room: float, packed: bool, on_floor: f
     return max(lengths) + 2 * box.tolerance
 
 
-def _share_heights(boxes: list[Box], vague: dict[int, tuple[float, float]], alike: Array, level: Array) -> None:
+def _share_heights(
+    boxes: list[Box], vague: dict[int, tuple[float, float]], alike: Array, level: Array, tops: Array
+) -> None:
     """Cartons with the same face are taken to be one product, so the best-known edge among them serves all.
 
     `vague` has the least and the most length of each box that needs one.
@@ -124,10 +125,9 @@ def _share_heights(boxes: list[Box], vague: dict[int, tuple[float, float]], alik
     heights, sigmas = np.array([box.size[2] for box in boxes]), np.array([box.face_sigma[2, 0] for box in boxes])
     measured = np.array([box.size_source[2] == "measured" for box in boxes]) & (sigmas <= _SHARP)
     known = np.array([box.size_source[2] != "assumed" for box in boxes])
-    tops = np.array([box.face_centre(MAIN_FACE) for box in boxes])
-    for i, (least, most) in vague.items():
+    for i, (least, most) in vague.items() if known.any() else ():
         possible = alike[i] & (heights < most) & (heights > least)
-        peers = np.flatnonzero(possible & (measured if (possible & measured).any() else known))
+        peers = (possible & (measured if (possible & measured).any() else known)).nonzero()[0]
         if not len(peers):
             continue
         # A support is an upper bound, so of the best known the lower ones are the likelier.
@@ -151,7 +151,7 @@ def complete_hidden_edges(
     if not fitted or (regions := detections.regions) is None:
         return
     boxes, up, by_number = [each.box for each in fitted], ground.up, {each.number: each.box for each in fitted}
-    solids = as_solids(boxes)
+    solids, tops = as_solids(boxes), np.array([each.fit.middle for each in fitted])
     faces = np.sort(2 * solids[:, 4, :2], axis=1)
     whole = np.array(["assumed" not in box.size_source[:2] for box in boxes])
     level = solids[:, 2] @ up > LEVEL if up is not None else np.zeros(len(boxes), bool)
@@ -168,7 +168,7 @@ def complete_hidden_edges(
             # What is seen through free space, such as the floor under a shelf, carries nothing.
             span = float(least), foot.room
             levels = levels_beside(cloud, camera.intrinsics, regions, solids, i, alike[i], span, box.tolerance)
-        if level[i] and (drop := ground.drop(box.face_centre(MAIN_FACE))) is not None:
+        if level[i] and (drop := ground.drop(tops[i])) is not None:
             if _MIN_HEIGHT < drop < seen - 2 * box.tolerance:  # the sides were followed into something else
                 seen, sigma, least = _MIN_HEIGHT, math.inf, _MIN_HEIGHT
                 box.resize(2, seen, drop, "assumed")
@@ -180,11 +180,9 @@ def complete_hidden_edges(
         elif sharp and foot.ending == AT_SEAM and neighbour is not None:
             box.resize(2, seen, math.hypot(sigma, _SUPPORT_SIGMA), "support")
         else:
-            height = math.inf if ground.level is None else float(box.face_centre(MAIN_FACE) @ up) - ground.level
+            height = math.inf if ground.level is None else float(tops[i] @ up) - ground.level
             vague[i] = 0.7 * seen, _guess(box, levels, foot.room, alike[i].sum() >= _PACK, height)
-    _share_heights(boxes, vague, alike, level)
+    _share_heights(boxes, vague, alike, level, tops)
     if up is not None:
-        for each in fitted:
-            _doubt_hidden_foot(each, by_number, up, ground.level)
-            if ground.level is not None:
-                _stand_on_floor(each.box, up, ground.level)
+        for i in np.flatnonzero(~level).tolist():
+            _complete_foot(fitted[i], by_number, up, ground.level)

@@ -58,8 +58,11 @@ def levels_beside(
             if dot(normal, (cloud.normals[j, i, 0], cloud.normals[j, i, 1], cloud.normals[j, i, 2])) < LEVEL:
                 continue
             point = moved((cloud.points[j, i, 0], cloud.points[j, i, 1], cloud.points[j, i, 2]), centre, -1.0)
-            drop, x, y = solid[4, 2] - dot(normal, point), dot(row(solid, 0), point), dot(row(solid, 1), point)
-            out_x, out_y, owner = abs(x) - solid[4, 0], abs(y) - solid[4, 1], cloud.owners[j, i]
+            drop, owner = solid[4, 2] - dot(normal, point), cloud.owners[j, i]
+            if not span[0] <= drop < span[1] or owner == n:
+                continue
+            x, y = dot(row(solid, 0), point), dot(row(solid, 1), point)
+            out_x, out_y = abs(x) - solid[4, 0], abs(y) - solid[4, 1]
             distance = max(out_x, out_y)
             side, along = (
                 (int(x > 0), y / (solid[4, 1] + distance))
@@ -67,8 +70,6 @@ def levels_beside(
                 else (2 + int(y > 0), x / (solid[4, 0] + distance))
             )
             sector = 4 * side + int(min(max(2 * along + 2, 0), 3))
-            if not span[0] <= drop < span[1] or owner == n:
-                continue
             if distance < distances[sector] + _NEAR:
                 every[count], count = drop, count + 1
             if distance < distances[sector]:

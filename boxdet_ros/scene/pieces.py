@@ -19,11 +19,11 @@ _SLACK = 0.1  # of a known edge
 def _runs_on_to(fit: Fit, other: Fit, known: Array) -> bool:
     """Whether the other piece lies in line beyond a hidden edge, and no `known` face would end before it does."""
     axes, faces = fit.cuboid
-    offset, sides = axes @ (other.middle - fit.middle), faces[1:4:2] - faces[:4:2]
+    offset, sides = axes @ np.subtract(other.middle, fit.middle), faces[1:4:2] - faces[:4:2]
     axis = int(np.abs(offset[:2] / sides).argmax())
     if fit.edges.hidden[2 * axis + (offset[axis] > 0)] < _HIDDEN or abs(offset[1 - axis]) > _IN_LINE * sides[1 - axis]:
         return False
-    lengths = np.r_[known[:, 0], known[:, 1]][np.abs(np.r_[known[:, 1], known[:, 0]] / sides[1 - axis] - 1) < _SLACK]
+    lengths = known[np.abs(known[:, ::-1] / sides[1 - axis] - 1) < _SLACK]
     long_enough = not len(lengths) or lengths.max() > abs(offset[axis]) + sides[axis] / 2
     return bool(long_enough and abs(offset[2]) < _COPLANAR * fit.plane.tolerance + _SLACK * abs(offset[axis]))
 

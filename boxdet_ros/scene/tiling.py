@@ -68,7 +68,7 @@ def _surface(seed: Part, fit: Fit, parts: list[Part], odd: Container[Part]) -> l
         if part is not seed
         and part.fit
         and part.fit.cuboid.axes[2] @ normal > _PARALLEL
-        and abs(part.fit.middle @ normal - fit.cuboid.faces[5]) < 2 * fit.plane.tolerance
+        and abs(normal @ part.fit.middle - fit.cuboid.faces[5]) < 2 * fit.plane.tolerance
     ]
     for reached in filter(odd.__contains__, found):
         near = list(filter(reached.touches, level))
@@ -83,7 +83,9 @@ def _lay(
     """Tiles on the plane of `fit`, the parts' cells, and the (2, N) places of those on the tiles' grid."""
     (axes, offsets), regions, camera = fit.cuboid, draft.regions, draft.frame.camera
     labels, start = draft.cells(parts)
-    rows, columns = cells = np.nonzero(np.isin(labels, [part.number for part in parts]))
+    kinds = np.zeros(max(part.number for part in parts) + 2, np.uint8)
+    kinds[[part.number for part in parts]] = [1 + (part in odd) for part in parts]
+    rows, columns = cells = np.nonzero(kinds.take(labels, mode="clip"))
     x, y = ((cells[1 - i] + start[i] + 0.5) * regions.cell_px[i] + regions.origin_px[i] - 0.5 for i in (0, 1))
     z = draft.frame.depth[
         y.round().astype(int).clip(0, camera.height - 1), x.round().astype(int).clip(0, camera.width - 1)
@@ -95,7 +97,8 @@ def _lay(
     step = max(regions.cell_px[0] * fit.middle[2] / camera.fx, (high - low).max() / _MOST_STEPS)
     sizes = np.round(np.vstack([faces, faces[:, ::-1]]) / step).astype(np.int64)
     low, shape = low - 3 * step, ((high - low) / step).clip(0).astype(int) + 7
-    sizes = np.unique(sizes[(sizes < shape).all(axis=1) & (sizes.min(axis=1) > 6)], axis=0)
+    sizes = sizes[(sizes < shape).all(axis=1) & (sizes.min(axis=1) > 6)]
+    sizes = np.array(sorted({*map(tuple, sizes.tolist())}), np.int64).reshape(-1, 2)
     cells_from_grid = (
         np.array([[camera.fx, 0, camera.cx + 0.5], [0, camera.fy, camera.cy + 0.5], [0, 0, 1]])
         @ axes.T
@@ -110,7 +113,7 @@ def _lay(
         )
 
     masks, at = np.zeros((2, *regions.labels.shape), np.float32), (rows + start[1], columns + start[0])
-    masks[0][at], masks[1][at] = on, on & np.isin(labels[cells], [part.number for part in odd])
+    masks[0][at], masks[1][at] = on, on & (kinds[labels[cells]] == 2)
     free, strange, outline, tiles = flat(masks[0]), flat(masks[1]), flat(regions.outline), []
     edges = cv2.dilate(np.maximum(outline, flat(regions.crease)), np.ones((3, 3), np.uint8))
     fixed = cv2.integral((edges + outline) / 2), cv2.integral(0.5 * (outline - _EVEN).clip(0))

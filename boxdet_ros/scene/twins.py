@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from boxdet_ros.core.arrays import Array
+from boxdet_ros.core.arrays import Array, median
 from boxdet_ros.core.box import Box, Source
 from boxdet_ros.core.reasons import Reason
 
@@ -38,7 +38,7 @@ def repeated_faces(boxes: list[Box]) -> Array:
     alike = (np.abs(faces[:, None] - faces) < _SAME + _SPREAD * faces).all(axis=2)
     while len(faces) and alike.sum(axis=1).max() >= _REPEATS:
         members = alike[alike.sum(axis=1).argmax()].copy()
-        found.append(np.median(faces[members], axis=0))
+        found.append(median(faces[members]))
         alike[members] = alike[:, members] = False
     return np.reshape(found, (-1, 2))
 
@@ -48,7 +48,7 @@ def _complete(box: Box, faces: Array, source: Source) -> bool:
     missing = faces - box.size[:2]
     like = faces[((missing > -slack(box)) & (missing < slack(box) + unseen * _RIM * faces)).all(axis=1)]
     for axis in np.flatnonzero(unseen).tolist() if len(like) else ():
-        size, sides = max(float(np.median(like[:, axis])), float(box.size[axis])), box.face_sigma[axis]
+        size, sides = max(float(median(like[:, axis])), float(box.size[axis])), box.face_sigma[axis]
         sigma = _SAME + float(np.ptp(like[:, axis])) / 2 + (size - box.size[axis]) * sides.min() / sides.max()
         box.resize(axis, size, sigma, source)
         np.minimum(sides, sigma, out=sides)

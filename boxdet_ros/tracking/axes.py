@@ -17,12 +17,13 @@ def settle_axes(box: Box, up: Array | None, earlier: Array | None) -> None:
         kept = box.face_towards(earlier[:, 2])
         # On a box that leans by about 45 degrees, either of two axes may be called the upward one.
         top = kept if up is None or box.normal(kept) @ up > box.normal(top) @ up - 0.1 else top
-    shorter, longer = sorted((axis for axis in range(3) if axis != top // 2), key=lambda axis: box.size[axis])
+    size = box.size.tolist()
+    shorter, longer = sorted((axis for axis in range(3) if axis != top // 2), key=size.__getitem__)
     first = 2 * longer + int(
         (_RIGHT if earlier is None else earlier[:, 0] + 0.5 * earlier[:, 1]) @ box.rotation[:, longer] > 0
     )
     if earlier is not None:
-        doubt = max(_NEARLY_EQUAL * box.size[longer], 2 * box.face_sigma[[shorter, longer]].max())
-        if box.size[longer] - box.size[shorter] < doubt:
+        sigmas = box.face_sigma.tolist()
+        if size[longer] - size[shorter] < max(_NEARLY_EQUAL * size[longer], 2 * max(sigmas[shorter] + sigmas[longer])):
             first = box.face_towards(earlier[:, 0], top // 2)
     box.reorient(first, top)

@@ -59,8 +59,8 @@ class Claims:
         draft.doubt(*(parts[i] for i in np.flatnonzero(_LEAD * (clash * old_votes).max(axis=1, initial=0) > votes)))
         if self.wary:
             draft.doubt(*(part for part, seen in zip(parts, same.any(axis=1), strict=True) if not seen))
-        self.solids, self.margins = np.concatenate([solids, old[kept]]), np.r_[margins, self.margins[there][kept]]
-        self.votes = np.r_[votes.clip(max=_MOST_VOTES), old_votes[kept] - _FADING]
+        self.solids, self.margins = np.concatenate([solids, old[kept]]), np.append(margins, self.margins[there][kept])
+        self.votes = np.append(np.minimum(votes, _MOST_VOTES), old_votes[kept] - _FADING)
         self.frame, self.wary = frame, False
 
 
