@@ -17,6 +17,7 @@ from boxdet_ros.core.frame import Frame, Header
 from boxdet_ros.core.jit import announce_compiling
 from boxdet_ros.core.result import Result
 from boxdet_ros.detection.session import model_files
+from boxdet_ros.doctor.precompile import compile_fit_aside
 from boxdet_ros.doctor.warmup import warm_up
 from boxdet_ros.io.config import read_catalogue
 from boxdet_ros.io.files import IMAGE_SUFFIXES, list_files, list_photos, read_photo
@@ -102,8 +103,9 @@ def outcomes(args: Namespace) -> Iterator[Outcome]:
     if rois and folder:
         camera = folder_calibration(path).camera
         rois = {name: undistort_rois(xyxy, camera) for name, xyxy in rois.items()}
+    compile_fit_aside()
     outliner = pipeline.outliner
-    # Bad input shows on the first frame, which is read before any compiling.
+    # Bad input shows on the first frame, which does not wait for the compiling.
     first = list(itertools.islice(frames, 1))
     warm_up(outliner, settings)
 

@@ -4,12 +4,14 @@ import re
 import sys
 import zlib
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import config, event
+from numba.core.registry import CPUDispatcher
+from numba.core.types import unliteral
 
 from boxdet_ros.core.caches import cache_folder
 
@@ -29,24 +31,48 @@ def _fingerprint(module: str) -> int:
     return zlib.crc32(source + repr([_fingerprint(name.decode()) for name in imports]).encode())
 
 
-def compiled(function: Function, **options: bool) -> Function:
+class _Entry(CPUDispatcher):
+    def get_call_template(self, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
+        """Numba would compile a function again for each constant that another passes it."""
+        return super().get_call_template(tuple(map(unliteral, args)), kws)
+
+
+class _Part(_Entry):
+    def __call__(self, *args: Any) -> Any:
+        return self.py_func(*args)
+
+
+def _dispatcher(kind: type[_Entry], function: Function, **options: bool) -> Function:
+    dispatcher = njit(function, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options)
+    if not config.DISABLE_JIT:
+        dispatcher.__class__ = kind
+    return cast(Function, dispatcher)
+
+
+def compiled(function: Function) -> Function:
     """Compile with Numba on first use and cache on disk. The GIL is released while the function runs."""
     # Numba's cache notices changes to a function's own file only, and would keep running the old code of what it calls.
     function.__qualname__ += f"_{_fingerprint(function.__module__):x}"
-    decorator = partial(njit, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options)
     try:
-        return cast(Function, decorator(cache=True)(function))
+        return _dispatcher(_Entry, function, cache=True)
     except RuntimeError:  # Numba can write neither beside the package nor in the home folder
         config.CACHE_DIR = str(cache_folder() or "")
-        return cast(Function, decorator(cache=bool(config.CACHE_DIR))(function))
+        return _dispatcher(_Entry, function, cache=bool(config.CACHE_DIR))
+
+
+def compiled_part(function: Function) -> Function:
+    """For what compiled code calls, and is cached with. It compiles sooner with no way in from Python, which runs it
+    as plain Python.
+    """
+    return _dispatcher(_Part, function, no_cpython_wrapper=True)
 
 
 def compiled_inline(function: Function) -> Function:
-    """For a helper of inner loops that allocates nothing.
+    """For a part of inner loops that allocates nothing.
 
     It is compiled with no reference counting, which would otherwise cost more than its arithmetic.
     """
-    return compiled(function, forceinline=True, _nrt=False)
+    return _dispatcher(_Part, function, no_cpython_wrapper=True, forceinline=True, _nrt=False)
 
 
 class _FirstCompile(event.Listener):
@@ -64,9 +90,10 @@ class _FirstCompile(event.Listener):
         pass
 
 
-def is_cold(function: Any) -> bool:
-    """Whether a compiled function that has been called was not found in the cache."""
-    return bool(function.stats.cache_misses)
+def is_cached(function: Any) -> bool:
+    """Whether a compiled function has been saved since its source last changed, or there is nowhere to save it."""
+    folder = function.stats.cache_path
+    return folder is None or any(Path(folder).glob(f"*.{function.py_func.__qualname__}-*.nbi"))
 
 
 def announce_compiling(say: Callable[[str], Any]) -> None:

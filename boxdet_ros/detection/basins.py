@@ -10,7 +10,7 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import Maps
-from boxdet_ros.core.jit import compiled, compiled_inline
+from boxdet_ros.core.jit import compiled, compiled_inline, compiled_part
 
 _ON_CARTON = 0.25
 _FAINT, _JOIN_BELOW = 0.15, 0.75  # mean outline along a border
@@ -56,7 +56,7 @@ def _root(parents: Array, i: int) -> int:
     return i
 
 
-@compiled
+@compiled_part
 def _drain(height: Array, carton: Array) -> tuple[Array, int]:
     """(h * w,) the basin of each cell on a carton, else 0; and how many numbers that takes."""
     rows, columns = height.shape
@@ -80,7 +80,7 @@ def _drain(height: Array, carton: Array) -> tuple[Array, int]:
     return labels, count
 
 
-@compiled
+@compiled_part
 def _gather(borders: Borders, parents: Array) -> Borders:
     """One entry for each pair of roots."""
     ends, length, total = borders
@@ -101,7 +101,7 @@ def _gather(borders: Borders, parents: Array) -> Borders:
     return Borders(ends[:count], length[:count], total[:count])
 
 
-@compiled
+@compiled_part
 def _backing(x1: float, y1: float, x2: float, y2: float, boxes: Array, scores: Array) -> float:
     """How surely the box head has a carton with these bounds."""
     best = 0.0
@@ -113,7 +113,7 @@ def _backing(x1: float, y1: float, x2: float, y2: float, boxes: Array, scores: A
     return best
 
 
-@compiled
+@compiled_part
 def _seam(strength: float, a: int, b: int, xyxy: Array, boxes: Array, scores: Array) -> float:
     """The outline between two regions, less what the box head says for the whole and against the parts."""
     (ax, ay, ar, ab), (bx, by, br, bb) = xyxy[a], xyxy[b]
@@ -128,7 +128,7 @@ def _first_basins(height: Array, maps: Maps) -> Basins:
     flat, count = _drain(height, maps.carton)
     labels, cells, xyxy = flat.reshape(rows, columns), np.zeros(count, np.int64), np.zeros((count, 4))
     ends, total, found = np.empty((2 * len(flat), 2), np.int64), np.empty(2 * len(flat)), 0
-    sums, peaks, xyxy[:, :2] = np.zeros(count), np.zeros(count), rows + columns
+    sums, peaks = np.zeros(count), np.zeros(count)
     for j in range(rows):
         for i in range(columns):
             n = labels[j, i]
@@ -138,7 +138,9 @@ def _first_basins(height: Array, maps: Maps) -> Basins:
                     sums[n] + maps.carton[j, i],
                     max(peaks[n], maps.middle[j, i]),
                 )
-                xyxy[n, 0], xyxy[n, 1] = min(xyxy[n, 0], i), min(xyxy[n, 1], j)
+                if cells[n] == 1:
+                    xyxy[n, 0], xyxy[n, 1] = i, j
+                xyxy[n, 0] = min(xyxy[n, 0], i)
                 xyxy[n, 2], xyxy[n, 3] = max(xyxy[n, 2], i + 1), j + 1
                 for v, u in ((j, min(i + 1, columns - 1)), (min(j + 1, rows - 1), i)):
                     if labels[v, u] and labels[v, u] != n:

@@ -8,7 +8,7 @@ from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.detections import Regions
 from boxdet_ros.core.jit import compiled
-from boxdet_ros.core.pixels import Vector, quantile
+from boxdet_ros.core.pixels import Vector
 from boxdet_ros.fit.edges import STATIONS, read_edge
 from boxdet_ros.fit.marks import CUT, HIDDEN, UNDRAWN, find_marks
 from boxdet_ros.fit.model import FAR_FACE, MAIN_FACE, Cuboid, outward, to_camera, within
@@ -52,7 +52,7 @@ def fit_region(depth: Array, color: Array, k: Pinhole, regions: Regions, number:
         return None
     plane = main_plane(points, grain)
     marks = find_marks(depth, k, regions, number, window, plane)
-    count, pixel = len(marks.kind), quantile(points[:, 2].copy(), len(points), 0.5) / k[0]
+    count, pixel = len(marks.kind), plane.z / k[0]
     if count < MIN_SAMPLES:
         return None
     cell = pixel * regions.cell_px[0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Pinhole
-from boxdet_ros.core.jit import compiled, compiled_inline
+from boxdet_ros.core.jit import compiled_inline, compiled_part
 from boxdet_ros.core.pixels import colour_at, combine, contrast, edge_evidence, moved, project, ray, row, set_row
 from boxdet_ros.fit.model import Cuboid, above, outward, point_at, to_local
 from boxdet_ros.fit.solver import Readings
@@ -34,7 +34,7 @@ def _along_line(profiles: Array, shifts: Array, offset: float, slope: float) -> 
     return total / STATIONS
 
 
-@compiled
+@compiled_part
 def _best_line(steps: Array, shifts: Array, doubt_px: float, gap_px: float) -> tuple[float, float, float]:
     """Offset, slope and evidence of the colour line nearest to the middle. Of a dark gap, the near side is taken."""
     evidence = np.empty((STATIONS, _WIDTH))
@@ -71,7 +71,7 @@ def _peak(steps: Array, station: int, place: float) -> float:
     return i + 0.5 * (after - before) / (2 * here - before - after + 1e-9)
 
 
-@compiled
+@compiled_part
 def read_edge(
     color: Array,
     depth: Array,

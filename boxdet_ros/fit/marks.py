@@ -7,7 +7,7 @@ import numpy as np
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.detections import Regions
-from boxdet_ros.core.jit import compiled, compiled_inline
+from boxdet_ros.core.jit import compiled_inline, compiled_part
 from boxdet_ros.core.pixels import Vector, dot, moved, ray, set_row
 from boxdet_ros.fit.model import label_at, point_at
 from boxdet_ros.fit.plane import Plane, Window
@@ -82,7 +82,7 @@ def _side_width(depth: Array, k: Pinhole, plane: Plane, u: float, v: float, du: 
     return (below - 1) / step_px if below > _ROUNDED_PX else 0.0
 
 
-@compiled
+@compiled_part
 def _mark_rim(
     depth: Array, k: Pinhole, regions: Regions, plane: Plane, i: int, j: int, di: int, dj: int, marks: Marks, n: int
 ) -> None:
@@ -118,7 +118,7 @@ def _mark_rim(
     marks.neighbour[n] = label_at(regions, u + _CLEAR_CELLS * du, v + _CLEAR_CELLS * dv)
 
 
-@compiled
+@compiled_part
 def find_marks(depth: Array, k: Pinhole, regions: Regions, number: int, window: Window, plane: Plane) -> Marks:
     """About a hundred, evenly spread."""
     most, (rows, columns) = 3 * _RIM_MARKS, regions.labels.shape

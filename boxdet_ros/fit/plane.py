@@ -8,7 +8,7 @@ import numpy as np
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.detections import Regions
-from boxdet_ros.core.jit import compiled, compiled_inline
+from boxdet_ros.core.jit import compiled, compiled_inline, compiled_part
 from boxdet_ros.core.pixels import Vector, combine, cross, dot, moved, quantile, row, scaled, set_row, unit
 from boxdet_ros.fit.model import label_at, point_at
 
@@ -22,13 +22,14 @@ _NOISE_LAG_PX = 4  # further apart than the blotches of stereo depth are wide
 
 class Plane(NamedTuple):
     """`normal . p = offset`, with the normal towards the camera. `noise` is the spread of its points about it, and
-    `tolerance` how far one may stray.
+    `tolerance` how far one may stray. `z` is the median of all the region's points.
     """
 
     normal: Vector
     offset: float
     noise: float
     tolerance: float
+    z: float
 
 
 @compiled_inline
@@ -74,7 +75,7 @@ def solve_plane(x: Vector, y: Vector, z: Vector, right: Vector) -> tuple[Vector,
     return scaled(unit(solution), -1.0), -dot(x, cross(y, z)) / math.sqrt(dot(solution, solution))
 
 
-@compiled
+@compiled_part
 def _through(points: Array, normal: Vector, offset: float, reach: float) -> tuple[Vector, float]:
     """The plane through the points near another."""
     x = y = z = right = (0.0, 0.0, 0.0)
@@ -114,4 +115,4 @@ def main_plane(points: Array, grain: float) -> Plane:
         scratch[near] = abs(dot(normal, row(points, n)) - offset)
         near += scratch[near] < 1.5 * reach
     noise = 1.48 * quantile(scratch, near, 0.5)
-    return Plane(normal, offset, noise, plane_tolerance(noise, z))
+    return Plane(normal, offset, noise, plane_tolerance(noise, z), z)

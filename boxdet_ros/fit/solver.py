@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.core.jit import compiled, compiled_inline
+from boxdet_ros.core.jit import compiled_inline, compiled_part
 from boxdet_ros.core.pixels import Vector, cross, dot, moved, row, scaled, set_row, unit
 from boxdet_ros.fit.marks import CREASE, CUT, HIDDEN, UNDRAWN, Marks
 from boxdet_ros.fit.model import (
@@ -45,7 +45,7 @@ class Readings(NamedTuple):
     weight: Array
 
 
-@compiled
+@compiled_part
 def no_readings(count: int) -> Readings:
     """Room for this many."""
     return Readings(
@@ -53,7 +53,7 @@ def no_readings(count: int) -> Readings:
     )
 
 
-@compiled
+@compiled_part
 def read_depth(cuboid: Cuboid, points: Array, plane: Plane, pixel: float, readings: Readings, start: int) -> None:
     """Give each point to the face that it is nearest to. `pixel` is the size of one there."""
     on_main, weight = math.hypot(plane.noise, 0.0005), min(1.0, _DEPTH_READINGS / len(points))
@@ -73,7 +73,7 @@ def _distance(cuboid: Cuboid, face: int, end: int, sight: Vector) -> float:
     return abs(miss) + max(0.0, above(cuboid, along, point), above(cuboid, along + 1, point))
 
 
-@compiled
+@compiled_part
 def read_marks(cuboid: Cuboid, marks: Marks, cell: float, readings: Readings) -> None:
     """Give each mark to the nearest edge that it can be on."""
     for n in range(len(marks.kind)):
@@ -92,7 +92,7 @@ def read_marks(cuboid: Cuboid, marks: Marks, cell: float, readings: Readings) ->
         readings.weight[n] = trust * min(1.0, _MARK_READINGS / len(marks.kind))
 
 
-@compiled
+@compiled_part
 def _invert(matrix: Array) -> None:
     """In place, of a positive definite matrix. NumPy's would take longer to compile than the rest of this file."""
     for p in range(len(matrix)):
@@ -115,7 +115,7 @@ def _pull(normal: Array, right: Array, face: int, slope: float, turn: Vector, we
     right[line] += weight * slope * miss
 
 
-@compiled
+@compiled_part
 def improve(cuboid: Cuboid, readings: Readings, softness: float) -> Array:
     """One step, in place. A reading that misses by `softness` sigmas counts for a quarter.
 

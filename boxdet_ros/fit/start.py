@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.core.jit import compiled, compiled_inline
+from boxdet_ros.core.jit import compiled_inline, compiled_part
 from boxdet_ros.core.pixels import cross, dot, moved, quantile, row, scaled, set_row, unit
 from boxdet_ros.fit.marks import CREASE, CUT, HIDDEN, UNDRAWN, Marks
 from boxdet_ros.fit.model import FAR_FACE, MAIN_FACE, Cuboid, outward, to_local
@@ -26,17 +26,18 @@ def _vote(strips: Array, along: float, vote: float) -> None:
     strips[np.uintp(i + 1)] += vote * (place - i)
 
 
-@compiled
-def _direction(x: Array, y: Array, votes: Array, width: float) -> float:
-    """The angle at which most points line up, along or across, in strips of this `width`."""
+@compiled_part
+def _direction(x: Array, y: Array, votes: Array, middle: tuple[float, float], width: float) -> float:
+    """The angle at which most points line up, along or across, in strips of this `width` around the `middle`."""
     best, angle, strips = -1.0, 0.0, np.empty((2, _BINS + 1))
     for step in range(_ANGLES):
         turn = step * math.pi / 2 / _ANGLES
         cosine, sine = math.cos(turn) / width, math.sin(turn) / width
         strips[:] = 0.0
-        for n in range(len(x)):
-            _vote(strips[0], cosine * x[n] + sine * y[n], votes[n])
-            _vote(strips[1], cosine * y[n] - sine * x[n], votes[n])
+        for n in range(len(votes)):
+            across, down = x[n] - middle[0], y[n] - middle[1]
+            _vote(strips[0], cosine * across + sine * down, votes[n])
+            _vote(strips[1], cosine * down - sine * across, votes[n])
         score = 0.0
         for i in range(_BINS):
             score += (strips[0, i] + strips[0, i + 1]) ** 2 + (strips[1, i] + strips[1, i + 1]) ** 2
@@ -45,7 +46,7 @@ def _direction(x: Array, y: Array, votes: Array, width: float) -> float:
     return angle
 
 
-@compiled
+@compiled_part
 def first_cuboid(points: Array, marks: Marks, plane: Plane, cell: float) -> Cuboid:
     """`cell` is the size of a cell at the main face, in metres."""
     normal, most = plane.normal, len(points) + len(marks.kind)
@@ -72,9 +73,7 @@ def first_cuboid(points: Array, marks: Marks, plane: Plane, cell: float) -> Cubo
     for n in range(len(points)):
         away = moved(row(points, n), middle, -1.0)
         spread += math.sqrt(dot(away, away)) / len(points)
-    angle = _direction(
-        x[:voters] - dot(first, middle), y[:voters] - dot(second, middle), votes, max(cell, 0.04 * spread)
-    )
+    angle = _direction(x, y, votes[:voters], (dot(first, middle), dot(second, middle)), max(cell, 0.04 * spread))
     cosine, sine, cuboid = math.cos(angle), math.sin(angle), Cuboid(np.empty((3, 3)), np.empty(6))
     set_row(cuboid.axes, 0, moved(scaled(first, cosine), second, sine))
     set_row(cuboid.axes, 1, moved(scaled(second, cosine), first, -sine))

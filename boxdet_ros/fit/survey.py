@@ -8,7 +8,7 @@ import numpy as np
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Pinhole
 from boxdet_ros.core.detections import Regions
-from boxdet_ros.core.jit import compiled
+from boxdet_ros.core.jit import compiled_part
 from boxdet_ros.core.pixels import project, row, scaled
 from boxdet_ros.fit.marks import CREASE, CUT, DROP, HIDDEN, MIN_RELIEF, UNDRAWN, Marks
 from boxdet_ros.fit.model import (
@@ -84,7 +84,7 @@ class Foot(NamedTuple):
     room: float
 
 
-@compiled
+@compiled_part
 def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) -> Edges:
     """`readings` start with the marks'."""
     found, drops, strays, count = np.zeros((4, 4, STRETCHES)), 0, 0, len(marks.kind)
@@ -134,7 +134,7 @@ def survey_edges(cuboid: Cuboid, marks: Marks, readings: Readings, cell: float) 
     return Edges(seen, undrawn, hidden, cut, traced, against, drops / count, flush / count, strays / count, roundness)
 
 
-@compiled
+@compiled_part
 def survey_surface(
     depth: Array,
     k: Pinhole,
@@ -175,7 +175,7 @@ def survey_surface(
     return Surface(explained / len(points), on_sides / len(points), through / _GRID**2, foreign / _GRID**2, bulge)
 
 
-@compiled
+@compiled_part
 def _room(depth: Array, k: Pinhole, cuboid: Cuboid, tolerance: float, pixel: float) -> float:
     """How long the third edge can be before the camera would have seen through it."""
     seen, step = side_length(cuboid, 2), 2 * max(side_length(cuboid, 0), side_length(cuboid, 1)) / _STEPS_DOWN
@@ -199,7 +199,7 @@ def _room(depth: Array, k: Pinhole, cuboid: Cuboid, tolerance: float, pixel: flo
     return math.inf
 
 
-@compiled
+@compiled_part
 def survey_foot(
     depth: Array, k: Pinhole, cuboid: Cuboid, marks: Marks, readings: Readings, tolerance: float, cell: float
 ) -> Foot:

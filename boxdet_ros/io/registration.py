@@ -8,7 +8,7 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Camera, Pinhole
-from boxdet_ros.core.jit import compiled
+from boxdet_ros.core.jit import compiled, compiled_part
 
 
 def rectified(camera: Camera) -> Camera:
@@ -48,7 +48,7 @@ def undistort_rois(xyxy: Array, camera: Camera) -> Array:
     return undo(middles, camera.matrix, np.array(camera.distortion), P=camera.matrix).reshape(-1, 8)[:, [0, 3, 4, 7]]
 
 
-@compiled
+@compiled_part
 def _footprints(
     depth: Array, v: int, own: Pinhole, m: Array, k: Pinhole, height: int, width: int, away: Array, spans: Array
 ) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import BOTTOM, TOP, Box
-from boxdet_ros.core.jit import compiled
+from boxdet_ros.core.jit import compiled, compiled_part
 from boxdet_ros.core.pixels import combine, moved, row
 from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.solids import part_of, touching
@@ -39,7 +39,7 @@ _WALL_SEARCH = 0.3
 _SAME_SIZE = 0.01
 
 
-@compiled
+@compiled_part
 def _is_wall(view: View, solid: Array, side: int, reach: float, margin: float) -> bool:
     """Whether what rises at a side is seen, further along it, to come from below the top, as a tote's wall does."""
     axis, spans = side // 2, 0

@@ -7,7 +7,7 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import Regions
-from boxdet_ros.core.jit import compiled
+from boxdet_ros.core.jit import compiled, compiled_part
 from boxdet_ros.core.pixels import colour_at, moved, nearest_pixel, quantile, row
 from boxdet_ros.fit.model import MAIN_FACE, Cuboid, above, point_at, side_length, to_camera, to_local, within
 from boxdet_ros.scene.space import View
@@ -41,7 +41,7 @@ class Line(NamedTuple):
     unlike: float
 
 
-@compiled
+@compiled_part
 def _in_line(a: Cuboid, b: Cuboid, tolerance: float) -> tuple[float, float, float, float, float]:
     """If the main face of `b` continues a face of `a`: its width, the two lengths, offset and gap. Else zeros."""
     middle = to_local(a, to_camera(b, within(b, 0.5, 0.5, 1.0)))
@@ -60,7 +60,7 @@ def _in_line(a: Cuboid, b: Cuboid, tolerance: float) -> tuple[float, float, floa
     return width, own[along], sides[along], offset, apart[along] - (own[along] + sides[along]) / 2
 
 
-@compiled
+@compiled_part
 def _tape(light: Array) -> tuple[float, float]:
     """From (2, `_FAR`, 3) log colours outwards on both sides: the contrast of a band that ends at about the same
     distance on both, and how unlike the sides are.

@@ -26,7 +26,7 @@ class Plane(NamedTuple):
 
 def typical_tolerance(z: Length) -> Length:
     """How far a point at this Z may lie off its plane, where the noise has not been measured."""
-    return plane_tolerance.py_func(_TYPICAL_NOISE * z * z, z)  # type: ignore[attr-defined]
+    return plane_tolerance(_TYPICAL_NOISE * z * z, z)  # type: ignore[arg-type, return-value]
 
 
 @compiled_inline

@@ -10,7 +10,7 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.box import Box
-from boxdet_ros.core.jit import compiled
+from boxdet_ros.core.jit import compiled, compiled_part
 from boxdet_ros.fit.cuboid import Fit
 from boxdet_ros.scene.draft import DOUBTFUL, Draft, Part
 from boxdet_ros.scene.twins import are_among
@@ -36,7 +36,7 @@ class Tile(NamedTuple):
     weakest: float
 
 
-@compiled
+@compiled_part
 def _mean(sums: Array, x: int, y: int, width: int, height: int) -> float:
     return (sums[y + height, x + width] - sums[y, x + width] - sums[y + height, x] + sums[y, x]) / (width * height)
 

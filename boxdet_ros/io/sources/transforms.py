@@ -5,7 +5,6 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.errors import FrameError
@@ -21,10 +20,16 @@ def _numbers(transform: Any) -> Array:
     return np.array([t.x, t.y, t.z, q.x, q.y, q.z, q.w])
 
 
+def _rotation(numbers: Array) -> Any:
+    from scipy.spatial.transform import Rotation  # a fifth of the start, which frames with no TF are spared
+
+    return Rotation.from_quat(numbers[3:])
+
+
 def _matrix(numbers: Array) -> Array:
     if not np.isfinite(numbers).all():
         raise FrameError("no_transform", f"a transform is not valid: {numbers.tolist()}")
-    return rigid(Rotation.from_quat(numbers[3:]).as_matrix(), numbers[:3])
+    return rigid(_rotation(numbers).as_matrix(), numbers[:3])
 
 
 def transform_matrix(transform: Any) -> Array:
@@ -69,9 +74,9 @@ class TransformTree:
             raise FrameError("no_transform", f"{self._parents[child]} to {child} is not known at {stamp / 1e9:.3f} s")
         (start, first), (end, second) = history[max(after - 1, 0)], history[after]
         share = (stamp - start) / max(end - start, 1)
-        earlier, later = Rotation.from_quat(first[3:]), Rotation.from_quat(second[3:])
+        earlier, later = _rotation(first), _rotation(second)
         turn = (earlier.inv() * later).as_rotvec()
-        rotation = (earlier * Rotation.from_rotvec(share * turn)).as_matrix()
+        rotation = (earlier * earlier.from_rotvec(share * turn)).as_matrix()
         return rigid(rotation, first[:3] + share * (second[:3] - first[:3]))
 
     def lineage(self, frame: str) -> list[str]:

@@ -17,6 +17,7 @@ from boxdet_ros.detection.letterbox import PAD_VALUE
 from boxdet_ros.detection.relief import RELIEF_ZERO
 from boxdet_ros.io.files import read_photo
 from boxdet_ros.training.data.rehearsal import with_depth
+from boxdet_ros.training.export.layout import quicken
 from boxdet_ros.training.export.rounding import round_model, survey
 from boxdet_ros.training.networks.network import PIXEL_SCALE
 from boxdet_ros.training.networks.outlines import RELIEF_SCALE
@@ -95,8 +96,12 @@ def _feed_bytes_directly(model: onnx.ModelProto) -> None:
             continue
         quantize = makers[dequantize.input[0]]
         quantize.CopyFrom(helper.make_node("Transpose", [source], list(quantize.output), perm=[0, 3, 1, 2]))
+
+
+def pruned(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Without the nodes that no output depends on."""
     inputs, outputs = ([entry.name for entry in entries] for entries in (model.graph.input, model.graph.output))
-    model.CopyFrom(onnx.utils.Extractor(model).extract_model(inputs, outputs))
+    return onnx.utils.Extractor(model).extract_model(inputs, outputs)
 
 
 def quantize(source: onnx.ModelProto, samples: Sequence[Sample], imgsz: int) -> onnx.ModelProto:
@@ -136,4 +141,5 @@ def quantize(source: onnx.ModelProto, samples: Sequence[Sample], imgsz: int) -> 
         logging.disable(logging.NOTSET)
         quantized = onnx.load(path)
     _feed_bytes_directly(quantized)
-    return quantized
+    quicken(quantized)
+    return pruned(quantized)
