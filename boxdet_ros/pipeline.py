@@ -9,6 +9,7 @@ from time import perf_counter
 
 import numpy as np
 
+from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.detections import Detections
 from boxdet_ros.core.errors import BoxdetError, FrameError
 from boxdet_ros.core.frame import Frame
@@ -89,13 +90,20 @@ class Pipeline:
         """The frame's cartons, each with its region. `rois` take the network's place. This keeps no state."""
         images = frame.color, Depth(frame.depth, frame.camera.fx)
         if rois is None:
-            view = choose_view(frame, volumes(self.settings.volume, frame))
-            if self.detector.any_size and (things := things_px(frame)):
+            view = choose_view(frame, workspace := volumes(self.settings.volume, frame))
+            # With a workspace, the load that stands highest may not be the one that is wanted.
+            if self.detector.any_size and (things := things_px(frame, None if len(workspace) else self._up(frame))):
                 view = view.narrowed(things)
             rois = self.detector.look(*images, min_score or self.settings.min_score, view)
         if rois.regions is not None or not len(rois):
             return rois
         return with_regions(frame, rois, self.outliner.look(*images, 0.0, view_around(frame.color, rois.xyxy), rois))
+
+    def _up(self, frame: Frame) -> Array | None:
+        """Roughly, in the camera frame."""
+        if frame.fixed_from_camera is not None:
+            return frame.fixed_from_camera[2, :3]
+        return np.array(self.settings.up) if any(self.settings.up) else frame.up
 
     def follow(self, frame: Frame) -> Detections:
         """As `detect`, for each frame in turn; the network is skipped while a stream shows no change."""
@@ -147,7 +155,7 @@ class Pipeline:
         known = Known(self.catalogue.faces, learned.faces(2), learned.are_one, station, tracker.claims.hear)
         detections, fits, rejected = fit_boxes(frame, detections, known)
         boxes = [each.box for each in fits]
-        around = Surroundings.of(frame, boxes, np.array(settings.up) if any(settings.up) else frame.up, station)
+        around = Surroundings.of(frame, boxes, self._up(frame), station)
         ground, workspace = around.ground, volumes(settings.volume, frame)
         complete_faces(boxes, self.catalogue.faces, learned.faces(1))
         complete_hidden_edges(fits, detections, around.cloud, frame.camera, ground)

@@ -59,7 +59,7 @@ class Detector:
         inputs, scale, offset = network_inputs(color, depth, limit_hw, self.fixed, True, xyxy)
         outputs = self.network(*inputs[: 1 + self.outlines])
         if rois is None:
-            found = decode(outputs, self.head, _HINT_SCORE if self.outlines else min_score)
+            found = decode(outputs, self.head, _HINT_SCORE if self.outlines else min_score, self.outlines)
         else:
             found = Detections.from_rois(np.nan_to_num(rois.xyxy) * np.tile(scale, 2) + np.tile(offset, 2))
             found = replace(found, scores=_ROI_SAY * found.scores)

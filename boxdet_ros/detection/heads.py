@@ -77,8 +77,8 @@ def identify(outputs: Sequence[Array], metadata: Mapping[str, str]) -> Head:
     raise BoxdetError(f"it is not a YOLO detect, OBB or segment model ({found})")
 
 
-def decode(outputs: Sequence[Array], head: Head, min_score: float) -> Detections:
-    """A model's outputs to detections in input pixels, best first."""
+def decode(outputs: Sequence[Array], head: Head, min_score: float, raw: bool = False) -> Detections:
+    """A model's outputs to detections in input pixels, best first. If `raw`, upright and with repeats."""
     output = outputs[0]
     table = output[0] if head.end_to_end else output[0].T
     scores = table[:, 4] if head.end_to_end else output[0, 4 : 4 + len(head.names)].max(axis=0)
@@ -87,6 +87,8 @@ def decode(outputs: Sequence[Array], head: Head, min_score: float) -> Detections
     table, scores = table[chosen].astype(np.float64), scores[chosen].astype(np.float64)
     classes = table[:, 5].astype(np.int64) if head.end_to_end else table[:, 4 : 4 + len(head.names)].argmax(axis=1)
     xyxy = np.hstack([table[:, :2] - table[:, 2:4] / 2, table[:, :2] + table[:, 2:4] / 2])
+    if raw:
+        return Detections(xyxy, scores, classes, head.names)
     rotated = None
     if head.task == "vectors":
         rotated = vectors.decode(table[:, :4], table[:, -vectors.COLUMNS :])

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.sim.flaws import FLAWS, spoil
+from boxdet_ros.sim.flaws import FLAWS, MARK, spoil
 from boxdet_ros.sim.shots import Shot
 from boxdet_ros.sim.textures import Photos
 
-_MIN_FACE_PX, _MIN_SOUND_PX = 85, 45  # a smaller face gets no flaw; one under the second is left out
-_CARTONS_A_SHOT = 8
+_MIN_FACE_PX, _MIN_SOUND_PX = 52, 45  # a smaller face gets no flaw; one under the second is left out
+_CARTONS_A_SHOT, _PICTURES_A_CARTON = 6, 2
 _REAL_SHARE = 0.45
 
 
@@ -42,12 +42,14 @@ def closeups(
     for shot in shots:
         whole = [carton for carton in shot.cartons if carton.face_visible > 0.95]
         cuts = [cut_out(shot.color, np.array(carton.roi), carton.face_corners, rng) for carton in whole]
-        for rendered in [cut for cut in cuts if cut is not None][:_CARTONS_A_SHOT]:
+        for rendered in [cut for cut in cuts if cut is not None][:_CARTONS_A_SHOT] * _PICTURES_A_CARTON:
             cut = real[int(rng.integers(len(real)))] if real and rng.random() < _REAL_SHARE else rendered
-            image = cut.image
+            image = cut.image.copy()
+            for _ in range(rng.choice([0, 1, 2, 4])):
+                spoil(image, cut.face, MARK, rng, photos)
             found: dict[str, list[Array]] = {kind: [] for kind in FLAWS}
             large = np.linalg.norm(cut.face - np.roll(cut.face, 1, 0), axis=1).min() >= _MIN_FACE_PX
-            for kind in rng.choice(list(FLAWS), large * rng.choice([0, 3, 5, 7, 9, 11]), p=[0.22, 0.22, 0.22, 0.34]):
+            for kind in rng.choice(list(FLAWS), large * rng.choice([0, 2, 3, 5, 7, 9]), p=[0.22, 0.22, 0.22, 0.34]):
                 trial = image.copy()
                 box = spoil(trial, cut.face, kind, rng, photos)
                 taken = np.reshape([other for boxes in found.values() for other in boxes], (-1, 4))

@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 
 from boxdet_ros.core.arrays import Array
-from boxdet_ros.sim.textures import Photos, photo_crop, smooth_noise
+from boxdet_ros.sim.retail import retail_face
+from boxdet_ros.sim.textures import Photos, imprint, photo_crop, smooth_noise, some_ink, write
 
 Rng = np.random.Generator
+MARK = "mark"
 _SIDE = 160  # of the square that a flaw is drawn in
 _MIDDLE = np.full(2, _SIDE / 2)
 _MIN_LABEL_PX = 6
@@ -152,6 +154,37 @@ def _loose_object(drawing: _Drawing, rng: Rng, card: Array, photos: Photos) -> N
     drawing.lay(mask, (paint.clip(0, 255) * (1 + relief) + 70 * relief.clip(0)) * min(1.0, 0.3 + card.mean() / 200))
 
 
+def _mark(drawing: _Drawing, rng: Rng, card: Array, photos: Photos) -> None:
+    """No flaw, but as small and as alone as one: a logo, a stamp, a few words or a sticker. It is flat."""
+    kind, cover, light = rng.random(), np.zeros((_SIDE, _SIDE, 3), np.uint8), min(1.0, 0.25 + card.mean() / 190)
+    ink, paper = (np.array(some_ink(rng) if rng.random() < share else (235,) * 3, float) for share in (0.8, 0.35))
+    paint = light * ink + np.zeros((_SIDE, _SIDE, 1))
+    if kind < 0.3:
+        imprint(rng, cover, int(rng.integers(1, 6)), (255,) * 3)
+    elif kind < 0.45:
+        line = _path(rng, 25, 0)
+        for n in range(rng.integers(2, 5)):
+            cover[_stroked(np.add(line[2 * n :], (0, 20 * n - 30)), rng.uniform(4, 11)) > 0] = 255
+    elif kind < 0.55:
+        shape = _object_shape(rng)
+        cover[shape - cv2.erode(shape, np.ones((2, 2)), iterations=int(rng.integers(3, 12))) > 0] = 255
+    else:
+        half = (75, int(rng.uniform(20, 75)))
+        if rng.random() < 0.4:
+            cv2.ellipse(cover, (_SIDE // 2,) * 2, half, 0, 0, 360, (255,) * 3, -1)
+        else:
+            cover[_SIDE // 2 - half[1] : _SIDE // 2 + half[1], 5:-5] = 255
+        label = np.full_like(cover, paper)
+        if photos.faces and rng.random() < 0.25:
+            label = photo_crop(rng, photos.faces, _SIDE, _SIDE, 0.3)
+        elif rng.random() < 0.3:
+            label = retail_face(int(rng.integers(1 << 30)), rng, photos, _SIDE, _SIDE)
+        write(rng, label, 15, _SIDE / 2, rng.uniform(8, 28), tuple(ink), int(rng.integers(1, 4)))
+        imprint(rng, label, int(rng.integers(4)))
+        paint = light * label
+    drawing.lay(cover[..., 0] / np.float32(255) * rng.uniform(0.6, 1.3, 1).clip(max=1), paint)
+
+
 # Each kind's painter, and its least and greatest length as a share of the face.
 FLAWS: dict[str, tuple[Callable[[_Drawing, Rng, Array, Photos], None], tuple[float, float]]] = {
     "tear": (_tear, (0.15, 0.75)),
@@ -162,8 +195,10 @@ FLAWS: dict[str, tuple[Callable[[_Drawing, Rng, Array, Photos], None], tuple[flo
 
 
 def spoil(image: Array, face: Array, kind: str, rng: Rng, photos: Photos, depth: Depth | None = None) -> Array | None:
-    """Paint a flaw on the face with the (4, 2) corners, in place. Returns its bounds, or None if it would not show."""
-    painter, lengths = FLAWS[kind]
+    """Paint one of `FLAWS`, or a `MARK`, on the face with the (4, 2) corners, in place. Returns its bounds, or None
+    if it would not show.
+    """
+    painter, lengths = (_mark, (0.1, 0.5)) if kind == MARK else FLAWS[kind]
     face = face.astype(np.float64)
     sides = np.linalg.norm(face[[1, 3]] - face[0], axis=1)
     length, angle = np.exp(rng.uniform(*np.log(lengths))) * sides.min(), rng.uniform(0, 2 * np.pi)

@@ -10,7 +10,7 @@ import numpy as np
 
 from boxdet_ros.core.arrays import Array
 from boxdet_ros.core.camera import Pinhole
-from boxdet_ros.core.jit import compiled, compiled_inline, compiled_part
+from boxdet_ros.core.jit import compiled, compiled_inline
 
 CURVED = 6  # in place of a face number, where the ray meets the quadric
 
@@ -62,7 +62,7 @@ def cast(
     return depth, index, faces
 
 
-@compiled_part
+@compiled
 def census(index: Array, faces: Array, count: int) -> tuple[Array, Array]:
     """Visible pixels (N, 7) of each solid's faces, and each solid's visible bounds (N, 4) as x1, y1, x2, y2."""
     pixels, bounds = np.zeros((count, 7), np.int64), np.zeros((count, 4), np.int64)
@@ -77,7 +77,7 @@ def census(index: Array, faces: Array, count: int) -> tuple[Array, Array]:
     return pixels, bounds
 
 
-@compiled_part
+@compiled
 def lit_share(depth: Array, k: Pinhole, lamp_from_camera: Array, lamp_k: Pinhole, lamp_depth: Array) -> Array:
     """(H / 2, W / 2): 1 where the lamp reaches the surface, 0 in shadow."""
     lit, m = np.ones((depth.shape[0] // 2, depth.shape[1] // 2), np.float32), lamp_from_camera

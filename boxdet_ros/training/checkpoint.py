@@ -11,13 +11,15 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
+from torch.nn import functional
 
 from boxdet_ros.core.errors import BoxdetError
 from boxdet_ros.detection.session import find_model
 from boxdet_ros.io.files import replace_file
 from boxdet_ros.training.networks.network import Design, Network
 
-FORMAT_VERSION = 3  # 1 has no `outlines` in its design; 1 and 2 have no `norm` in a quadrangle block
+# 1 has no `outlines` in its design. Up to 2, a quadrangle block has no `norm`; up to 3, a neck's wavelets end in a 1x1.
+FORMAT_VERSION = 4
 
 
 def _add_norms(groups: dict[str, dict[str, Tensor]]) -> None:
@@ -29,6 +31,14 @@ def _add_norms(groups: dict[str, dict[str, Tensor]]) -> None:
             )
             state.update({key: value - 1e-5 if key.endswith("var") else value for key, value in norm.items()})
             groups.pop("optimizer", None)
+
+
+def _widen_after_wavelets(groups: dict[str, dict[str, Tensor]]) -> None:
+    """Each 1x1 becomes the middle of a 3x3."""
+    for state in groups.values():
+        for name in [name for name in state if name.startswith("neck.") and name.endswith(".1.direct.weight")]:
+            following = name.replace(".1.direct.", ".2.0.")
+            state[following] = functional.pad(state[following], (1,) * 4)
 
 
 @dataclass(frozen=True)
@@ -65,6 +75,8 @@ class Checkpoint:
             raise BoxdetError(f"{path}: checkpoint format {description['version']} needs a newer boxdet_ros")
         if description["version"] < 3:
             _add_norms(groups)
+        if description["version"] < 4:
+            _widen_after_wavelets(groups)
         return cls(Design(**description["design"]), groups, description["progress"])
 
     def network(self) -> Network:
@@ -91,8 +103,11 @@ def starting_network(design: Design, start: Checkpoint | None, seed: int) -> Net
     network = Network(design, download=start is None or start.design.backbone != design.backbone)
     if start is not None:
         fresh, old = network.state_dict(), start.groups["model"]
-        # `Attended` wraps the same neck.
-        old = {**{name.replace("neck.", "neck.neck.", 1): value for name, value in old.items()}, **old}
+        # Merge-YOLO's neck is YOLO11's, wrapped, and with wavelets before the last layer of each bottleneck.
+        moved = (re.sub(r"(inner|main\.\d)\.1\.(?=\d)", r"\1.2.", name) for name in old)
+        old = {
+            name.replace("neck.", "neck.neck.", 1): value for name, value in zip(moved, old.values(), strict=True)
+        } | {**old}
         shared = {name: value for name, value in old.items() if name in fresh and value.shape == fresh[name].shape}
         network.load_state_dict(shared, strict=False)
     return network

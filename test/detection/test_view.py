@@ -60,6 +60,16 @@ def test_a_layer_as_wide_as_a_floor_is_not_taken_for_one(look):
     assert things_px(frame_of(snap([*layer, carton((0.3, 0.2, 0.2), base=0.2)], sensor="stereo"))) is None
 
 
+def test_a_marked_floor_is_left_out_only_under_a_load_with_nothing_lower():
+    shot = snap([carton((0.396, 0.296, 0.3), 0.4 * i, 0.3 * j) for i in (0, 1) for j in (0, 1)], sensor="stereo")
+    shot.color[::16] //= 2
+    frame, up = frame_of(shot), shot.scene.world_from_camera[2, :3]
+    spare = (things_px(frame, up) - shot.rois) * (-1, -1, 1, 1)
+    assert spare.min() > -6 and things_px(frame) is None and things_px(frame, np.roll(up, 1)) is None
+    frame.depth[:, 100:115] += 0.3  # a gap between two pallets
+    assert things_px(frame, up) is None
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_a_narrowed_view_holds_the_things_at_the_same_scale(seed):
     rng, whole = np.random.default_rng(seed), View((0, 0, 1280, 720), 1.0)

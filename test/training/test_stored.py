@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
@@ -13,7 +13,10 @@ from scenes import carton, frame_of, snap
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.detection.loading import load_detector
 from boxdet_ros.pipeline import Pipeline
-from boxdet_ros.training.checkpoint import open_checkpoint
+from boxdet_ros.training.checkpoint import Checkpoint, open_checkpoint, starting_network
+from boxdet_ros.training.networks.architectures import LIGHT_WIDTHS
+from boxdet_ros.training.networks.merge import DySample, wt_c3k2
+from boxdet_ros.training.networks.necks import PathAggregation
 from boxdet_ros.training.networks.network import Design, Network, as_detector
 
 SHOT = snap([carton((0.4, 0.3, 0.2), yaw=0.4)])
@@ -43,9 +46,22 @@ def test_a_colour_only_checkpoint_opens_whole(released):
     assert len(exported) == 1 and as_detector(network)(SHOT.color, 0.5).xyxy == pytest.approx(exported.xyxy, abs=0.5)
 
 
-def test_a_quadrangle_block_with_no_norm_computes_what_it_did(tmp_path):
+def test_a_merge_yolo_of_the_first_format_computes_what_it_did(tmp_path):
     design, x = Design("merge-yolo", "mobilenetv4_conv_small", ["tear"], 96), torch.randn(2, 64, 8, 8)
-    state = {f"model/{k}": v.contiguous() for k, v in Network(design).state_dict().items() if ".norm." not in k}
+    old = Network(design).eval()
+    old.neck.neck = PathAggregation(old.backbone.widths, LIGHT_WIDTHS, wt_c3k2, DySample).eval()
+    state = {f"model/{k}": v.contiguous() for k, v in old.state_dict().items() if ".norm." not in k}
     description = json.dumps({"version": 1, "design": asdict(design), "progress": {}})
     safetensors.torch.save_file(state, tmp_path / "old.safetensors", {"boxdet": description})
-    assert torch.allclose(open_checkpoint(str(tmp_path / "old.safetensors")).network().neck.blocks[0].norm(x), x)
+    new = open_checkpoint(str(tmp_path / "old.safetensors")).network()
+    assert torch.allclose(new.neck.blocks[0].norm(x), x)
+    maps = [torch.randn(1, width, 16 >> i, 16 >> i) for i, width in enumerate(old.backbone.widths)]
+    assert all(torch.allclose(*pair, atol=1e-5) for pair in zip(old.neck(maps), new.neck(maps), strict=True))
+
+
+def test_merge_yolo_starts_with_all_of_a_yolo11n():
+    design = Design("yolo11n", "mobilenetv4_conv_small", ["tear"], 96)
+    start = Checkpoint(design, {"model": {k: v + 1 for k, v in Network(design).state_dict().items()}})
+    merged = starting_network(replace(design, arch="merge-yolo"), start, 0).state_dict().values()
+    kept = {value.numpy().tobytes() for value in merged}
+    assert all(value.numpy().tobytes() in kept for value in start.groups["model"].values())

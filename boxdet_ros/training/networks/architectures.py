@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from torch import nn
 
@@ -63,7 +64,7 @@ ARCHITECTURES = {
         lambda: YoloBackbone(wt_c3k2, width=32),
         lambda inputs: Attended(inputs, PathAggregation(inputs, SMALL_WIDTHS, C3k2, DySample)),
         # A pretrained backbone has no stage to replace, so the wavelets move to the neck.
-        lambda inputs: Attended(inputs, PathAggregation(inputs, LIGHT_WIDTHS, wt_c3k2, DySample)),
+        lambda inputs: Attended(inputs, PathAggregation(inputs, LIGHT_WIDTHS, partial(wt_c3k2, kernel=3), DySample)),
     ),
     "yolo11n-fod": Architecture(
         lambda: YoloBackbone(c3k2_sac, attentive_halve),

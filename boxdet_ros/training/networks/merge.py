@@ -11,7 +11,7 @@ from boxdet_ros.training.networks.blocks import C3k2, Penalized, Residual, conv
 # Rows are the low band and the three high bands of a 2x2 cell. The matrix is its own inverse.
 _HAAR = torch.tensor([[1.0, 1, 1, 1], [1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]]) / 2
 _MIN_ASPECT, _PENALTY_WEIGHT = 3.0, 0.01
-_MAX_TERM = 3.0
+_MAX_TERM, _BANDS_AT_START = 3.0, 0.1
 
 
 def _cell_centres(x: Tensor) -> Tensor:
@@ -38,6 +38,10 @@ class WTConv(nn.Module):
         self.high = nn.ModuleList(
             nn.Conv2d(3 * width, 3 * width, 3, 1, 1, groups=3 * width, bias=False) for _ in range(levels)
         )
+        # It starts as the identity and faint bands, so that it can be put into a trained network.
+        nn.init.dirac_(self.direct.weight, width)
+        for weight in (*self.low.parameters(), *self.high.parameters()):
+            weight.data *= _BANDS_AT_START
         self.register_buffer("haar", _HAAR.repeat_interleave(width, 0).reshape(-1, 1, 2, 2), persistent=False)
 
     def split(self, x: Tensor) -> list[Tensor]:
@@ -63,13 +67,13 @@ class WTConv(nn.Module):
         return y
 
 
-def _wavelet_bottleneck(width: int, hidden: int) -> nn.Module:
-    return Residual(conv(width, hidden, 3), WTConv(hidden), conv(hidden, width))
+def wt_c3k2(c_in: int, c_out: int, hidden: int, deep: bool, kernel: int = 1) -> nn.Module:
+    """A C3k2 with a wavelet convolution in each bottleneck, before its last layer, which has this `kernel`."""
 
+    def bottleneck(width: int, narrow: int) -> nn.Module:
+        return Residual(conv(width, narrow, 3), WTConv(narrow), conv(narrow, width, kernel))
 
-def wt_c3k2(c_in: int, c_out: int, hidden: int, deep: bool) -> nn.Module:
-    """A C3k2 in whose bottlenecks the second 3x3 is a wavelet convolution and a 1x1."""
-    return C3k2(c_in, c_out, hidden, deep, _wavelet_bottleneck)
+    return C3k2(c_in, c_out, hidden, deep, bottleneck)
 
 
 def shape_penalty(t: Tensor) -> Tensor:

@@ -42,14 +42,8 @@ class OutlineHead(nn.Module):
         last.bias = nn.Parameter(torch.tensor(_PRIORS).repeat_interleave(4))
         self.draw = nn.Sequential(conv(_DETAIL_WIDTH, _DETAIL_WIDTH, 3), last, nn.PixelShuffle(2))
 
-    def context_of(self, maps: Sequence[Tensor]) -> Tensor:
-        """All that it takes from the neck, at stride 8."""
-        joined: Tensor = self.context(
-            self.fine(maps[0]) + functional.interpolate(self.coarse(maps[1]), scale_factor=2.0)
-        )
-        return joined
-
     def forward(self, colour: Tensor, depth: Tensor, maps: Sequence[Tensor]) -> Tensor:
+        context = self.context(self.fine(maps[0]) + functional.interpolate(self.coarse(maps[1]), scale_factor=2.0))
         detail = self.lateral(torch.cat([colour, depth], 1))
-        logits: Tensor = self.draw(functional.interpolate(self.context_of(maps), scale_factor=2.0) + detail)
+        logits: Tensor = self.draw(functional.interpolate(context, scale_factor=2.0) + detail)
         return logits.float()
