@@ -34,6 +34,7 @@ from boxdet_ros.scene.boxes import fit_boxes
 from boxdet_ros.sim.shots import Shot, shoot
 
 _ROUNDS = 5
+_FIT = "The fit: regions to cuboids"
 _UP = np.array([0.0, 0, -1])
 
 
@@ -86,6 +87,7 @@ def stages() -> None:
         "Detection (resize, relief, network, regions), INT8": timed([partial(pipeline.detect, f) for f in frames]),
         "Detection, fp32": timed([partial(fp32.detect, f) for f in frames]),
         "Checking and converting the images": timed([partial(frame_of, shot) for shot in shots]),
+        _FIT: timed([partial(fit_boxes, *pair) for pair in zip(frames, rois, strict=True)]),
         f"Fit, track and plan, {boxes:.0f} cartons": timed(
             [partial(pipeline, *pair) for pair in zip(frames, rois, strict=True)]
         ),
@@ -127,7 +129,7 @@ def stages() -> None:
     for name, ms in rows.items():
         print(f"| {name} | {ms:.1f} | {ms / yolo:.2f} |")
 
-    ours = timed([partial(fit_boxes, *pair) for pair in zip(frames, rois, strict=True)]) / boxes
+    ours = rows[_FIT] / boxes
     theirs = timed(
         [partial(open3d_fit, frame, roi) for frame, found in zip(frames, rois, strict=True) for roi in found.xyxy[:6]]
     )

@@ -1,5 +1,6 @@
 """Look closely at the next picks for damage and foreign objects, and bar those that are not known to be sound."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -14,11 +15,12 @@ from boxdet_ros.core.reasons import Reason
 from boxdet_ros.core.settings import Settings
 from boxdet_ros.detection.detector import Detector
 from boxdet_ros.detection.letterbox import STRIDE
-from boxdet_ros.picking.relief import HOLLOW, RAISED, reliefs
+from boxdet_ros.picking.relief import HOLLOW, RAISED, Relief, reliefs
 
 _MARGIN = 0.1  # of the RoI, on each side
 _MAX_SIDE_PX = 1024
-_CLEAR = 0.8
+# Depth shifts a finding's log odds: down where it shows under this share of the least flaw, up from there.
+_FLAT, _DEPTH_SAY, _HINT = 0.35, 4.0, 0.25  # a finding under the last share of the score is not weighed
 _LOOK_AGAIN_NS, _STALE_NS = 1_000_000_000, 5_000_000_000  # something may be dropped on a carton at any time
 _FORGET_NS = 60_000_000_000
 _LOOKS_TO_CLEAR = 3  # clean ones in a row, so that a faint flaw does not come and go
@@ -41,8 +43,10 @@ def _repeats(new: Finding, old: Finding) -> bool:
     return new.label == old.label and bool(((old.roi[:2] <= _middle(new)) & (_middle(new) <= old.roi[2:])).all())
 
 
-def look_closely(inspectors: Sequence[Detector], color: Array, roi: list[float], min_score: float) -> list[Finding]:
-    """Findings in and around an RoI, in the image's pixels.
+def look_closely(
+    inspectors: Sequence[Detector], color: Array, roi: list[float], min_score: float, faces: Sequence[Relief] = ()
+) -> list[Finding]:
+    """Findings in and around an RoI, in the image's pixels, weighed by the relief of any `faces`.
 
     The cut-out is seen at the size that a model was trained on, for large flaws; and if that would lose detail, also
     at full resolution, up to 1024 px.
@@ -56,11 +60,18 @@ def look_closely(inspectors: Sequence[Detector], color: Array, roi: list[float],
     ]
     findings: list[Finding] = []
     for inspector in (*inspectors, *sharper):
-        found = inspector(cut, min_score, exceed=False)
+        found = inspector(cut, _HINT * min_score, exceed=False)
         for new in map(Finding, found.labels, found.scores.tolist(), (found.xyxy + np.tile((x1, y1), 2)).tolist()):
-            if not any(_repeats(new, old) for old in findings):
+            if (new := _weighed(new, faces)).score >= min_score and not any(_repeats(new, old) for old in findings):
                 findings.append(new)
     return findings
+
+
+def _weighed(found: Finding, faces: Sequence[Relief]) -> Finding:
+    """What should have relief and has none is print, unless it is so clear that it may be too thin to show."""
+    shown = max((height for face in faces if (height := face.standing_out(found)) is not None), default=_FLAT)
+    odds = found.score * math.exp(_DEPTH_SAY * (min(max(shown, 0.0), 1.0) - _FLAT))
+    return replace(found, score=odds / (odds + 1 - found.score))
 
 
 def inspect(inspectors: Sequence[Detector], frame: Frame, box: Box, min_score: float) -> list[Finding]:
@@ -70,15 +81,8 @@ def inspect(inspectors: Sequence[Detector], frame: Frame, box: Box, min_score: f
         reliefs(frame, box) if labels & {HOLLOW, RAISED} else [],
         cv2.convexHull(outline.astype(np.float32)),
     )
-    findings = [
-        found
-        for found in look_closely(inspectors, frame.color, box.roi, min_score)
-        if cv2.pointPolygonTest(outline, _middle(found).tolist(), False) >= 0
-        # What should have relief and has none is print, unless it is so clear that it may be too thin to show.
-        and (
-            found.label not in (HOLLOW, RAISED) or found.score > _CLEAR or not any(f.is_flat(found.roi) for f in faces)
-        )
-    ]
+    seen = look_closely(inspectors, frame.color, box.roi, min_score, faces)
+    findings = [found for found in seen if cv2.pointPolygonTest(outline, _middle(found).tolist(), False) >= 0]
     felt = (found for face in faces for found in face.flaws() if found.label in labels and found.score >= min_score)
     return findings + [new for new in felt if not any(_repeats(new, old) for old in findings)]
 

@@ -10,6 +10,7 @@ from boxdet_ros.core.box import BOTTOM, TOP, Box, Finding
 from boxdet_ros.core.frame import Frame
 
 HOLLOW, RAISED = "broken", "foreign_object"
+_SIGNS = {HOLLOW: -1, RAISED: 1}
 _MIN_FACING = 0.45  # a face seen more obliquely has flying pixels
 _RIM, _RIM_PX = 0.008, 5.0  # depth is rounded at an edge, and out of register
 _EDGE = np.s_[2:-2, 2:-2]  # a step that keeps to the rim is an edge that was fitted too far out
@@ -17,7 +18,7 @@ _CELL = 0.002
 _SMOOTH = 0.003
 _LEAST, _SPREADS = 0.004, 6.0  # of a flaw's depth: metres; and spreads of the face's own roughness
 _LEAST_AREA = 0.008**2
-_FLAT, _MEASURED = 0.5, 0.8  # of the least flaw; share of a finding that has depth
+_MEASURED = 0.8  # share of a finding that has depth
 _HIDDEN = 0.02  # of a side, behind a neighbour
 _HANDLE = (0.06, 0.13, 0.02, 0.05)  # least and greatest width, then height, of a hand hole
 
@@ -36,7 +37,7 @@ class Relief(NamedTuple):
         """Hollows and things that stand out, with RoIs in the image's pixels."""
         found = []
         # What stands out of an upright face is in front of it, and not on it.
-        for label, sign in ((HOLLOW, -1), (RAISED, 1))[: 2 - self.upright]:
+        for label, sign in [*_SIGNS.items()][: 2 - self.upright]:
             count, parts, stats, middles = cv2.connectedComponentsWithStats((sign * self.heights > 0.6).view(np.uint8))
             for n in range(1, count):
                 strength = sign * self.heights[_EDGE][parts[_EDGE] == n]
@@ -53,10 +54,12 @@ class Relief(NamedTuple):
         slot = _HANDLE[0] < width < _HANDLE[1] and _HANDLE[2] < height < _HANDLE[3]
         return bool(self.upright and slot and abs(middle[0] / columns - 0.5) < 0.08 and middle[1] > rows / 2)
 
-    def is_flat(self, roi: list[float]) -> bool:
-        """Whether depth shows nothing in an RoI that is on this face."""
-        inside = self.heights[((self.pixels >= roi[:2]) & (self.pixels <= roi[2:])).all(axis=2)]
-        return bool(len(inside) and np.isfinite(inside).mean() > _MEASURED and np.nanmax(np.abs(inside)) < _FLAT)
+    def standing_out(self, finding: Finding) -> float | None:
+        """How far depth shows a hollow or a thing where one was found, in least flaws; None if it shows too little."""
+        inside = self.heights[((self.pixels >= finding.roi[:2]) & (self.pixels <= finding.roi[2:])).all(axis=2)]
+        if finding.label not in _SIGNS or np.isfinite(inside).sum() <= _MEASURED * len(inside):
+            return None
+        return float(np.nanmax(_SIGNS[finding.label] * inside))
 
 
 def _without_bulge(heights: Array, valid: Array) -> Array:

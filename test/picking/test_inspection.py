@@ -25,14 +25,14 @@ SECOND = 10**9
 ROW = snap([carton((0.25, 0.25, 0.3 - 0.05 * i), y=0.33 * (i - 1)) for i in range(3)])
 
 
-def blue_finder(gate=None, sizes=None):
+def blue_finder(gate=None, sizes=None, score=0.9):
     """An inspector that calls pure blue a tear."""
 
     def network(image):
         assert gate is None or gate.wait(20)
         (sizes if sizes is not None else []).append(image.shape[:2])
         rows, columns = np.nonzero((image == (0, 0, 255)).all(axis=2))
-        found = [columns.mean(), rows.mean(), 12, 12, 0.9] if len(rows) else [0] * 5
+        found = [columns.mean(), rows.mean(), 12, 12, score] if len(rows) else [0] * 5
         return [np.array(found, np.float32).reshape(1, 5, 1)]
 
     return Detector(network, Head("detect", False, ("tear",)), (64, 64))
@@ -154,3 +154,15 @@ def test_a_hand_hole_is_no_damage_and_a_hole_beside_it_is():
         [box] = run(shot, tf=False, up=(0, -1, 0)).boxes
         faces = reliefs(make_frame(shot.color, shot.depth_mm, shot.camera), box)
         assert [found.label for face in faces for found in face.flaws()] == labels
+
+
+@pytest.mark.parametrize(
+    ("score", "rise_mm", "barred"), [(0.7, 0, False), (0.95, 0, True), (0.3, 3, True), (0.3, -3, False)]
+)
+def test_depth_weighs_what_colour_finds(score, rise_mm, barred):
+    shot = snap([carton((0.5, 0.45, 0.4))], sensor="scanner")
+    [box] = run(shot, tf=False).boxes
+    shot.color[232:244, 310:322] = (0, 0, 255)
+    shot.depth_mm[232:244, 310:322] = shot.depth_mm[232:244, 310:322].astype(int) - rise_mm
+    finder = replace(blue_finder(score=score), head=Head("detect", False, ("foreign_object",)))
+    assert bool(inspect([finder], make_frame(shot.color, shot.depth_mm, shot.camera), box, 0.5)) == barred
