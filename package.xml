@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>boxdet_ros</name>
-  <version>0.5.0</version>
+  <version>0.6.0</version>
   <description>Finds cardboard boxes in RGB-D frames, and publishes their pose, size and grasps.</description>
   <maintainer email="maintainers@users.noreply.boxdetros.example">boxdet_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -8,7 +8,7 @@ SHARE = "share/boxdet_ros"
 
 setup(
     name="boxdet_ros",
-    version="0.5.0",
+    version="0.6.0",
     description="Finds cardboard boxes in RGB-D frames, and publishes their pose, size and grasps.",
     license="Apache-2.0",
     python_requires=">=3.10",  # the node runs in the Python of its ROS distribution, which on Humble is 3.10

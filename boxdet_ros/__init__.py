@@ -1,3 +1,3 @@
 """Find cardboard boxes in RGB-D frames: pose, size and picks."""
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
