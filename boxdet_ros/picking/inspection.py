@@ -21,6 +21,7 @@ _MARGIN = 0.1  # of the RoI, on each side
 _MAX_SIDE_PX = 1024
 # Depth shifts a finding's log odds: down where it shows under this share of the least flaw, up from there.
 _FLAT, _DEPTH_SAY, _HINT = 0.35, 4.0, 0.25  # a finding under the last share of the score is not weighed
+_BLEMISHES, _SPECK = ("tear", "scratch"), 0.018  # a shorter one does no harm, and looks like any small logo
 _LOOK_AGAIN_NS, _STALE_NS = 1_000_000_000, 5_000_000_000  # something may be dropped on a carton at any time
 _FORGET_NS = 60_000_000_000
 _LOOKS_TO_CLEAR = 3  # clean ones in a row, so that a faint flaw does not come and go
@@ -82,7 +83,13 @@ def inspect(inspectors: Sequence[Detector], frame: Frame, box: Box, min_score: f
         cv2.convexHull(outline.astype(np.float32)),
     )
     seen = look_closely(inspectors, frame.color, box.roi, min_score, faces)
-    findings = [found for found in seen if cv2.pointPolygonTest(outline, _middle(found).tolist(), False) >= 0]
+    speck_px = _SPECK * frame.camera.fx / float(box.face_centre(box.main_face)[2])
+    findings = [
+        found
+        for found in seen
+        if cv2.pointPolygonTest(outline, _middle(found).tolist(), False) >= 0
+        and (found.label not in _BLEMISHES or math.dist(found.roi[:2], found.roi[2:]) > speck_px)
+    ]
     felt = (found for face in faces for found in face.flaws() if found.label in labels and found.score >= min_score)
     return findings + [new for new in felt if not any(_repeats(new, old) for old in findings)]
 

@@ -166,3 +166,13 @@ def test_depth_weighs_what_colour_finds(score, rise_mm, barred):
     shot.depth_mm[232:244, 310:322] = shot.depth_mm[232:244, 310:322].astype(int) - rise_mm
     finder = replace(blue_finder(score=score), head=Head("detect", False, ("foreign_object",)))
     assert bool(inspect([finder], make_frame(shot.color, shot.depth_mm, shot.camera), box, 0.5)) == barred
+
+
+@pytest.mark.parametrize(("label", "scale", "barred"), [("tear", 1, True), ("tear", 0.2, False), ("stain", 0.2, True)])
+def test_a_speck_of_a_tear_bars_nothing(label, scale, barred):
+    shot = snap([carton((0.5, 0.45, 0.4))])
+    [box] = run(shot, tf=False).boxes
+    shot.color[232:244, 310:322] = (0, 0, 255)
+    box.position, box.size = scale * box.position, scale * box.size
+    finder = replace(blue_finder(), head=Head("detect", False, (label,)), limit_hw=(256, 256))
+    assert bool(inspect([finder], make_frame(shot.color, shot.depth_mm, shot.camera), box, 0.5)) == barred
