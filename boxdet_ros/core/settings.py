@@ -108,7 +108,7 @@ class Settings:
     inspected_picks: int = _setting(
         3, "How many of the next sound picks the inspectors keep looking at.", range=(1, 1000)
     )
-    inspection_score: float = _setting(0.5, "Lowest score of a finding that bars a pick.", range=(0.001, 1))
+    inspection_score: float = _setting(0.55, "Lowest score of a finding that bars a pick.", range=(0.001, 1))
     depth_scale: float = _setting(
         0.0, "Metres a count of integer depth; 0 takes the recording's own, or else 0.001.", range=(0, 0.1)
     )
