@@ -152,7 +152,7 @@ def _first_basins(height: Array, maps: Maps) -> Basins:
 
 
 @compiled
-def _join(basins: Basins, boxes: Array, scores: Array) -> Basins:
+def _join(basins: Basins, boxes: Array, scores: Array, distinct: int) -> Basins:
     labels, cells, xyxy, carton, middle, joined, parted, backing, borders = basins
     parents = np.arange(len(cells))
     for step in range(1, _ROUNDS + 3):
@@ -164,7 +164,7 @@ def _join(basins: Basins, boxes: Array, scores: Array) -> Basins:
             strength, bar = borders.total[n] / borders.length[n], _JOIN_BELOW * min(step / _ROUNDS, 1)
             long = borders.length[n] > _LONG * np.sqrt(cells[b])
             if cells[b] >= _MIN_CELLS and long and (_FAINT < strength < 2 * bar or step > _ROUNDS):
-                strength = _seam(strength, a, b, xyxy, boxes, scores)
+                strength = _seam(strength, a, b, xyxy, boxes[:distinct], scores[:distinct])
             if strength < bar or (step > _ROUNDS and cells[b] < _MIN_CELLS):
                 if cells[b] > _PART * (cells[a] + cells[b]):
                     joined[a] = max(joined[a], joined[b], strength)
@@ -189,10 +189,12 @@ def _join(basins: Basins, boxes: Array, scores: Array) -> Basins:
     return Basins(labels, cells, xyxy, carton, middle, joined, parted, backing, borders)
 
 
-def find_basins(maps: Maps, boxes: Array, scores: Array) -> Basins:
+def find_basins(maps: Maps, boxes: Array, scores: Array, distinct: int) -> Basins:
     """From (h, w) float32 probabilities, and the box head's (N, 4) `boxes` in cells.
 
+    The best-fitting box backs a region. Only the first `distinct` weigh on a border: among the rest, which repeat
+    them, some box would back any piece.
     Labels that were joined into others have no cells.
     """
     height = cv2.GaussianBlur(cv2.scaleAdd(maps.middle, -_MIDDLE_PULL, maps.outline), (3, 3), 0.7)
-    return _join(_first_basins(height, maps), boxes, scores)
+    return _join(_first_basins(height, maps), boxes, scores, distinct)

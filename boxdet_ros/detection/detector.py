@@ -59,14 +59,15 @@ class Detector:
         inputs, scale, offset = network_inputs(color, depth, limit_hw, self.fixed, True, xyxy)
         outputs = self.network(*inputs[: 1 + self.outlines])
         if rois is None:
-            found = decode(outputs, self.head, _HINT_SCORE if self.outlines else min_score, self.outlines)
+            found = decode(outputs, self.head, _HINT_SCORE if self.outlines else min_score)
         else:
             found = Detections.from_rois(np.nan_to_num(rois.xyxy) * np.tile(scale, 2) + np.tile(offset, 2))
             found = replace(found, scores=_ROI_SAY * found.scores)
         if self.outlines:
             # Leave out the padding, so that the grid ends where the view does.
             x1, y1, x2, y2 = ((np.reshape(xyxy, (2, 2)) * scale + offset) / CELL_PX).round().astype(int).flat
-            found = as_regions(outputs[1][0, :, y1:y2, x1:x2], found, (CELL_PX * float(x1), CELL_PX * float(y1)))
+            every = decode(outputs, self.head, _HINT_SCORE, raw=True) if rois is None else None
+            found = as_regions(outputs[1][0, :, y1:y2, x1:x2], found, (CELL_PX * float(x1), CELL_PX * float(y1)), every)
         return _in_image(found[found.scores >= min_score], scale, offset, xyxy)
 
 

@@ -11,10 +11,17 @@ from boxdet_ros.detection.relief import CELL_PX
 _MIN_CELLS = 24
 
 
-def as_regions(logits: Array, boxes: Detections, origin_px: tuple[float, float]) -> Detections:
-    """A detection for each region, best first, in input pixels. `logits` (4, h, w) are those of `Maps`."""
+def as_regions(
+    logits: Array, boxes: Detections, origin_px: tuple[float, float], every: Detections | None = None
+) -> Detections:
+    """A detection for each region, best first, in input pixels. `logits` (4, h, w) are those of `Maps`.
+
+    `every` has the box head's boxes before repeats were suppressed.
+    """
     maps, cell_px = Maps(*(1 / (1 + cv2.exp(-layer)) for layer in logits)), (float(CELL_PX),) * 2
-    basins = find_basins(maps, (boxes.xyxy - origin_px * 2) / CELL_PX, boxes.scores)
+    both = [boxes] if every is None else [boxes, every]
+    cells = (np.concatenate([each.xyxy for each in both]) - origin_px * 2) / CELL_PX
+    basins = find_basins(maps, cells, np.concatenate([each.scores for each in both]), len(boxes))
     numbers = np.flatnonzero(basins.cells >= _MIN_CELLS)
     xyxy = basins.xyxy[numbers] * CELL_PX + origin_px * 2
     drawn = ((basins.carton[numbers] - 0.2) / 0.7).clip(0, 1) * (basins.middle[numbers] / 0.6).clip(0, 1)

@@ -37,13 +37,13 @@ def test_the_maps_that_are_taught_give_back_their_cartons_through_noise(seed):
 def test_a_gap_in_an_outline_does_not_join_two_cartons():
     maps = maps_of(LEFT, RIGHT)
     maps.outline[25:33, 36:44] = 0
-    assert np.count_nonzero(find_basins(maps, np.empty((0, 4)), np.empty(0)).cells) == 2
+    assert np.count_nonzero(find_basins(maps, np.empty((0, 4)), np.empty(0), 0).cells) == 2
 
 
 def test_a_stray_line_does_not_split_a_carton():
     maps = maps_of(BOTH)
     maps.outline[10:20, 39:41] = 1
-    assert np.count_nonzero(find_basins(maps, np.empty((0, 4)), np.empty(0)).cells) == 1
+    assert np.count_nonzero(find_basins(maps, np.empty((0, 4)), np.empty(0), 0).cells) == 1
 
 
 def test_the_box_head_settles_a_faint_line_and_a_quarrel_leaves_doubt():
