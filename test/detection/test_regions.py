@@ -71,3 +71,14 @@ def test_a_segment_models_masks_become_regions():
     rows[0, :6, 0] = 80, 80, 120, 120, 0.9, 1
     [[polygon]] = decode([rows, prototypes], Head("segment", False, ("box",)), 0.5).outlines
     assert [*polygon.min(axis=0), *polygon.max(axis=0)] == pytest.approx([40, 40, 120, 80], abs=2)
+
+
+def test_repeated_boxes_back_a_region_but_split_none():
+    maps, whole, halves = maps_of((20, 20, 140, 100)), [20, 20, 140, 100], [[20, 20, 80, 100], [80, 20, 140, 100]]
+    maps.outline[10:50, 39:41] = 0.36
+    chances, loose = np.array(maps).clip(0.002, 0.998), Detections.from_rois([0, 10, 160, 110])
+    logits = np.log(chances / (1 - chances))
+    plain = as_regions(logits, loose, (0.0, 0.0))
+    backed = as_regions(logits, loose, (0.0, 0.0), Detections.from_rois([whole, *halves]))
+    assert len(plain) == len(backed) == 1 and backed.scores[0] > plain.scores[0]
+    assert len(regions(maps, *halves)) == 2
